@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it does not change the working directory.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=$ROOT/.venv
+
+BUILD_PACKAGES=(
+    gcc libc6-dev meson ninja-build pkg-config
+    libuv1-dev libssl-dev libpq-dev libpg-query-dev libprotobuf-c-dev
+    libjansson-dev uthash-dev libmicrohttpd-dev libidn-dev
+)
+
+# Progress goes to stderr, leaving stdout to the program that a script runs.
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+# Debian starts a package's services on installing it, unless policy-rc.d forbids that.
+# A policy that is already there is the administrator's, and stays.
+without_starting_services() (
+    policy=/usr/sbin/policy-rc.d
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+        as_root chmod 755 "$policy"
+    fi
+    "$@"
+)
+
+enabled_services() {
+    find /etc/systemd/system -path '*.wants/*.service' -printf '%f\n' 2>/dev/null | sort -u || true
+}
+
+# Installing also enables a service, which would then start at the next boot.
+disable_services_except() {
+    local service
+    command -v systemctl >/dev/null || return 0
+    for service in $(comm -13 <(echo "$1") <(enabled_services)); do
+        quietly as_root systemctl disable "$service"
+    done
+}
+
+apt_get() {
+    quietly as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+        apt-get --yes --option DPkg::Lock::Timeout=300 "$@"
+}
+
+# need_packages PACKAGE...: installs those that are missing, and starts none of their services.
+need_packages() {
+    local package services missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    say "Installing ${missing[*]}"
+    services=$(enabled_services)
+    apt_get update
+    without_starting_services apt_get install --no-install-recommends "${missing[@]}"
+    disable_services_except "$services"
+}
+
+# Debian 12 and Ubuntu 24.04 ship promtool inside the server's package.
+need_promtool() {
+    command -v promtool >/dev/null && return
+    apt_get update
+    if [[ $(apt-cache policy promtool) == *Candidate:\ [0-9]* ]]; then
+        need_packages promtool
+    else
+        need_packages prometheus
+    fi
+}
+
+# Makes .venv, and makes it anew when tests/requirements.txt has changed.
+need_venv() {
+    local wanted=$ROOT/tests/requirements.txt installed=$VENV/requirements.txt
+    cmp --silent "$wanted" "$installed" && return
+
+    need_packages python3-venv
+    say "Installing dbt and the test tools into .venv"
+    /usr/bin/python3 -m venv --clear "$VENV"
+    quietly "$VENV/bin/pip" install --requirement "$wanted"
+    cp "$wanted" "$installed"
+}
+
+# build DIR MESON-ARGS...: DIR is relative to the top of the checkout.
+build() {
+    local dir=$ROOT/$1 reconfigure=()
+    shift
+    need_packages "${BUILD_PACKAGES[@]}"
+
+    say "Building ${dir#"$ROOT"/}"
+    if [[ $(cat "$dir/setup-args" 2>/dev/null) != "setup $*" ]]; then
+        [[ -e $dir/build.ninja ]] && reconfigure=(--wipe)
+        quietly meson setup "${reconfigure[@]}" "$@" "$dir" "$ROOT"
+        echo "setup $*" >"$dir/setup-args"
+    fi
+    quietly ninja -C "$dir"
+}
