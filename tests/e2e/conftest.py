@@ -1,0 +1,110 @@
+"""Fixtures. Whatever they start is stopped, and checked, when the test ends."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+
+from support.certs import Authority
+from support.dbt import Project
+from support.endpoint import forget_client_settings
+from support.postgres import Cluster
+from support.proxy import Proxy
+from support.standin import StandIn
+
+
+def pytest_configure():
+    forget_client_settings()
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack, so that things end in the reverse of the order in which they began."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def ca(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("certs"))
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Shared between tests, as are its roles. To stop or alter a cluster, use start_cluster."""
+    with Cluster() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def tls_cluster(ca):
+    """Like cluster, but it offers TLS, with a certificate from ca for the loopback names."""
+    with Cluster(tls=ca.issue()) as shared:
+        yield shared
+
+
+@pytest.fixture
+def start_cluster(cleanup):
+    return lambda **options: cleanup.enter_context(Cluster(**options))
+
+
+@pytest.fixture
+def create_db(cleanup, request):
+    def create(cluster=None, options=""):
+        database = (cluster or request.getfixturevalue("cluster")).create_database(options)
+        cleanup.callback(database.drop)
+        return database
+
+    return create
+
+
+@pytest.fixture
+def db(create_db, cluster):
+    return create_db(cluster)
+
+
+@pytest.fixture
+def tls_db(create_db, tls_cluster):
+    return create_db(tls_cluster)
+
+
+@pytest.fixture
+def start_proxy(cleanup):
+    def start(upstream, *options, **keywords):
+        proxy = cleanup.enter_context(Proxy(upstream, *options, **keywords))
+        # pytest shows this only if the test fails.
+        cleanup.callback(lambda: print(f"ddlgate on {proxy.address}:\n{proxy.log()[-20000:]}"))
+        return proxy
+
+    return start
+
+
+@pytest.fixture
+def proxy(start_proxy, db):
+    """ddlgate on its default settings, in front of db."""
+    return start_proxy(db)
+
+
+@pytest.fixture
+def start_standin(cleanup, db):
+    return lambda **settings: cleanup.enter_context(StandIn(db, **settings))
+
+
+@pytest.fixture
+def standin(start_standin):
+    """The Redshift stand-in on its default settings, in front of db."""
+    return start_standin()
+
+
+@pytest.fixture
+def dbt_project(cleanup, tmp_path):
+    return lambda files=None: cleanup.enter_context(closing(Project(tmp_path, files)))
+
+
+@pytest.fixture
+def background():
+    """background(function, *arguments) calls it on a thread, and returns a Future."""
+    threads = ThreadPoolExecutor(max_workers=64)
+    yield threads.submit
+    # After a failure, a thread may be blocked until the servers have been stopped.
+    threads.shutdown(wait=False)

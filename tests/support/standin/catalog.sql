@@ -1,0 +1,15 @@
+-- What dbt-redshift's macros use and PostgreSQL lacks.
+set allow_system_table_mods = on;
+
+create or replace function pg_catalog.getdate() returns timestamp
+    language sql as 'select localtimestamp(0)';
+
+create or replace function pg_catalog.pg_get_late_binding_view_cols() returns setof record
+    language plpgsql as 'begin end';
+
+create or replace view pg_catalog.svv_external_columns as
+    select ''::text as schemaname, ''::text as tablename, ''::text as columnname,
+           ''::text as external_type, 0 as columnnum
+    where false;
+
+grant select on pg_catalog.svv_external_columns to public;
