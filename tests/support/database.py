@@ -53,9 +53,9 @@ class Database(Endpoint):
         return self.value("select pg_stat_get_vacuum_count(%s::regclass)", [table], user=SUPERUSER)
 
     def slow_vacuums(self):
-        """Throttles later connections' VACUUMs: a small table's takes about half a second."""
+        """Throttles later connections' VACUUMs, to 0.4 s or more for each page of the table."""
         self.admin(
-            f"alter database {self.dbname} set vacuum_cost_delay = 25;"
+            f"alter database {self.dbname} set vacuum_cost_delay = 100;"
             f"alter database {self.dbname} set vacuum_cost_limit = 1"
         )
 
