@@ -1,0 +1,64 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+void buffer_add(struct buffer *buffer, const void *data, size_t length)
+{
+    size_t needed = buffer->length + length + 1;
+
+    if (!buffer->data || needed > buffer->capacity) {
+        buffer->capacity = MAX(MAX(needed, 64), buffer->capacity * 2);
+        buffer->data = must(realloc(buffer->data, buffer->capacity));
+    }
+    memcpy(buffer->data + buffer->length, data, length);
+    buffer->length += length;
+    buffer->data[buffer->length] = '\0';
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_add_hex(struct buffer *buffer, const char *text)
+{
+    for (; *text; text++)
+        buffer_printf(buffer, "%02x", (unsigned char)*text);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    buffer_add(buffer, must(length < 0 ? NULL : text), (size_t)length);
+    free(text);
+}
+
+bool buffer_add_file(struct buffer *buffer, FILE *file)
+{
+    char block[BUFSIZ];
+
+    while (!feof(file) && !ferror(file))
+        buffer_add(buffer, block, fread(block, 1, sizeof(block), file));
+    return !ferror(file);
+}
+
+char *buffer_take(struct buffer *buffer)
+{
+    char *text = buffer->data ? buffer->data : xstrdup("");
+
+    *buffer = (struct buffer){0};
+    return text;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,47 @@
+/* Borrowed and owned runs of bytes. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+struct slice {
+    const char *data;
+    size_t length;
+};
+
+/* Zeroed is empty. Once anything has been added, a NUL follows the content. */
+struct buffer {
+    char *data;
+    size_t length;
+    size_t capacity;
+};
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
+
+static inline struct slice slice_from(struct slice slice, size_t offset)
+{
+    return (struct slice){slice.data + offset, slice.length - offset};
+}
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return (struct slice){buffer->data ? buffer->data : "", buffer->length};
+}
+
+void buffer_add(struct buffer *buffer, const void *data, size_t length);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_add_hex(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Adds the rest of a file. On failure errno says why. */
+MUST_CHECK bool buffer_add_file(struct buffer *buffer, FILE *file);
+
+/* Hands the content to the caller as a string, and leaves the buffer empty. */
+char *buffer_take(struct buffer *buffer);
+void buffer_free(struct buffer *buffer);

@@ -1,0 +1,26 @@
+project(
+  'ddlgate',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+root = include_directories('.')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  language: 'c',
+)
+
+jansson = dependency('jansson')
+
+subdir('base')
+subdir('parser')
+subdir('rules')

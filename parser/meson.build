@@ -1,0 +1,23 @@
+# Debian ships no pkg-config file for libpg_query.
+pg_query = cc.find_library(
+  'pg_query',
+  has_headers: ['pg_query.h', 'protobuf-c/protobuf-c.h'],
+)
+
+parser_sources = files(
+  'comment.c',
+  'cursor.c',
+  'forms.c',
+  'redact.c',
+  'script.c',
+  'source.c',
+  'split.c',
+  'statement.c',
+  'tokens.c',
+)
+
+parser_dependencies = [base, jansson, pg_query]
+parser = declare_dependency(
+  link_with: static_library('parser', parser_sources, dependencies: parser_dependencies),
+  dependencies: parser_dependencies,
+)

@@ -1,0 +1,6 @@
+-- The valid indexes of target, each with its shape: the definition less the names.
+SELECT definition, indisunique || substr(
+    definition, strpos(definition, format(' %s USING ', target)) + length(target::text)
+    + 1) AS shape
+FROM pg_index, pg_get_indexdef(indexrelid) AS definition
+WHERE indrelid = target AND indisvalid AND definition IS NOT NULL
