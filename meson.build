@@ -24,3 +24,6 @@ jansson = dependency('jansson')
 subdir('base')
 subdir('parser')
 subdir('rules')
+subdir('proxy')
+
+ddlgate = executable('ddlgate', 'proxy/main.c', dependencies: proxy, install: true)

@@ -59,3 +59,9 @@ void script_unref(struct script *script)
     free(script->node);
     free(script);
 }
+
+size_t script_size(const struct script *script)
+{
+    /* The text, and its names and redacted forms, which together come to about as much again. */
+    return sizeof(*script) + script->count * sizeof(struct statement) + 2 * script->length;
+}

@@ -29,3 +29,6 @@ struct script *script_parse(struct slice text, const struct dialect *dialect, bo
 /* Both accept NULL. */
 struct script *script_ref(struct script *script);
 void script_unref(struct script *script);
+
+/* About how much memory it holds. */
+size_t script_size(const struct script *script);

@@ -1,0 +1,138 @@
+/* Serves for the life of one command. */
+#include "proxy/command/commands.h"
+#include "proxy/command/service.h"
+#include "proxy/config/options.h"
+#include "proxy/config/settings.h"
+#include "proxy/net/tls.h"
+#include "proxy/report/metrics.h"
+#include "proxy/report/summary.h"
+#include "proxy/wire/conn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* As shells have them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNALLED 128
+
+static uv_process_t child;
+static bool running;
+static bool has_own_group;
+static int exit_status;
+
+/* The roots that the command would have trusted, and our certificate. Returns the file's path. */
+static char *write_bundle(void)
+{
+    const char *directory = getenv("TMPDIR");
+    const char *roots_path = getenv(X509_get_default_cert_file_env());
+    FILE *roots =
+        fopen(roots_path && *roots_path ? roots_path : X509_get_default_cert_file(), "re");
+    char *path = xformat("%s/ddlgate-XXXXXX.pem", directory && *directory ? directory : "/tmp");
+    int fd = mkostemps(path, (int)strlen(".pem"), O_CLOEXEC);
+    FILE *bundle = fd < 0 ? NULL : fdopen(fd, "w");
+    struct buffer text = {0};
+
+    if (!bundle || (roots && !buffer_add_file(&text, roots)))
+        options_die("cannot make the certificate bundle %s: %s", path, strerror(errno));
+    fprintf(bundle, "%s\n", buffer_slice(&text).data);
+    if (!PEM_write_X509(bundle, tls_certificate()) || fclose(bundle) != 0)
+        options_die("cannot write the certificate bundle %s: %s", path, strerror(errno));
+    if (roots)
+        fclose(roots);
+    buffer_free(&text);
+    return path;
+}
+
+static void after_command(int status)
+{
+    running = false;
+    exit_status = status;
+    uv_close((uv_handle_t *)&child, NULL);
+    /* Anything that it left behind must not keep us, but what is owed still runs. */
+    conns_drop_clients();
+    service_drain(0);
+}
+
+static void on_exit_of_child(uv_process_t *process, int64_t status, int signal_number)
+{
+    (void)process;
+    after_command(signal_number ? EXIT_SIGNALLED + signal_number : (int)status);
+}
+
+/* The proxy goes on serving meanwhile, since dbt cancels its queries through it. */
+static void on_signal(int number, bool from_terminal)
+{
+    if (running && has_own_group)
+        kill(-child.pid, number);
+    else if (running && !from_terminal)
+        uv_process_kill(&child, number);
+    else if (!running && number != SIGUSR1 && number != SIGUSR2)
+        service_abort();
+}
+
+static bool has_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0;
+}
+
+static void spawn(void)
+{
+    uv_stdio_container_t stdio[3];
+
+    for (int fd = 0; fd < 3; fd++)
+        stdio[fd] = (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fd};
+    /*
+     * A second SIGINT would stop dbt from cancelling. A runner may signal our whole group, so the
+     * command gets a group of its own, unless it needs ours to use the terminal.
+     */
+    has_own_group = !has_terminal();
+    const uv_process_options_t options = {
+        .file = settings.operands[0],
+        .args = settings.operands,
+        .flags = has_own_group ? UV_PROCESS_DETACHED : 0,
+        .stdio = stdio,
+        .stdio_count = COUNT_OF(stdio),
+        .exit_cb = on_exit_of_child,
+    };
+    int status = uv_spawn(uv_default_loop(), &child, &options);
+
+    running = status == 0;
+    if (!running) {
+        log_event(LEVEL_ERROR, "command_failed",
+                  json_pack("{s:o,s:s}", "command", log_text(options.file), "reason",
+                            uv_strerror(status)));
+        after_command(status == UV_ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    }
+}
+
+int command_exec(void)
+{
+    struct endpoint address = service_start(on_signal);
+    char *bundle = write_bundle();
+    struct buffer summary = {0};
+
+    setenv("DDLGATE_HOST", address.host, true);
+    setenv("DDLGATE_PORT", address.port, true);
+    setenv(X509_get_default_cert_file_env(), bundle, true);
+    unsetenv("DDLGATE_LOCK_URL");
+    spawn();
+    service_run();
+    unlink(bundle);
+    free(bundle);
+
+    summary_take(&summary);
+    fputs(summary.data, stderr);
+    buffer_free(&summary);
+    if (exit_status)
+        return exit_status;
+    return metrics[METRIC_VACUUM_OWED_FAILED] ||
+           (settings.strict && metrics[METRIC_INDEXES_MISSING]);
+}

@@ -1,0 +1,190 @@
+#include "proxy/command/service.h"
+
+#include "proxy/command/http.h"
+#include "proxy/config/options.h"
+#include "proxy/config/settings.h"
+#include "proxy/lock/cluster.h"
+#include "proxy/login/greeting.h"
+#include "proxy/net/address.h"
+#include "proxy/net/tls.h"
+#include "proxy/report/metrics.h"
+#include "proxy/report/sink.h"
+#include "proxy/wire/conn.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define RENEWAL_CHECK_MS (UINT64_C(6) * 3600 * 1000)
+#define PROGRESS_MS 5000
+
+static enum {
+    SERVING,
+    DRAINING,
+    STOPPED,
+} state;
+static uv_tcp_t listener;
+static uv_timer_t ticker; /* checks the certificate, and once draining shows progress */
+static uv_timer_t deadline;
+
+/* problem is NULL, or ends the process. */
+static void require(const char *problem)
+{
+    if (!problem)
+        return;
+    sink_stop();
+    options_die("%s", problem);
+}
+
+/* Returns a listening socket, and sets *bound to its address. */
+static int listen_on(const char *option, const struct endpoint *endpoint, struct endpoint *bound)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t length = sizeof(address);
+    const char *problem = address_resolve(endpoint, &address);
+    int fd =
+        problem ? -1 : socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &length) < 0)
+        require(
+            xformat("%s \"%s\": %s", option, endpoint->text, problem ? problem : strerror(errno)));
+    *bound = address_endpoint(&address);
+    return fd;
+}
+
+static void on_connection(uv_stream_t *handle, int status)
+{
+    if (status == 0)
+        greeting_accept(handle);
+    else
+        log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", uv_strerror(status)));
+}
+
+void service_reload_certificates(void)
+{
+    char *problem = tls_load();
+
+    if (problem)
+        log_event(LEVEL_ERROR, "reload_failed", json_pack("{s:o}", "reason", log_text(problem)));
+    else
+        log_event(LEVEL_INFO, "reloaded", NULL);
+    free(problem);
+}
+
+static void check_certificate(uv_timer_t *timer)
+{
+    (void)timer;
+    if (tls_needs_renewal())
+        service_reload_certificates();
+}
+
+struct endpoint service_start(signal_handler *on_signal)
+{
+    uv_loop_t *loop = uv_default_loop();
+    struct endpoint address;
+    struct endpoint http_address;
+
+    signals_start(on_signal);
+    sink_start();
+    unsigned client_limit = greeting_set_limit();
+    int fd = listen_on("--listen", &settings.listen, &address);
+    if (*settings.http.host && !http_start(listen_on("--http", &settings.http, &http_address)))
+        require("--http: the server did not start");
+    require(cluster_start());
+    require(tls_load());
+
+    uv_timer_init(loop, &deadline);
+    uv_timer_init(loop, &ticker);
+    uv_timer_start(&ticker, check_certificate, RENEWAL_CHECK_MS, RENEWAL_CHECK_MS);
+    uv_tcp_init(loop, &listener);
+    if (uv_tcp_open(&listener, fd) < 0 ||
+        uv_listen((uv_stream_t *)&listener, SOMAXCONN, on_connection) < 0)
+        require("--listen: the socket cannot be watched");
+
+    if (*settings.http.host)
+        log_event(LEVEL_INFO, "http_listening", json_pack("{s:s}", "address", http_address.text));
+    log_event(LEVEL_INFO, "listening",
+              json_pack("{s:s,s:s,s:i,s:s}", "address", address.text, "upstream",
+                        settings.upstream.text, "client_limit", (int)client_limit, "version",
+                        DDLGATE_VERSION));
+    return address;
+}
+
+static void log_open_work(enum level level, const char *event)
+{
+    log_event(level, event,
+              json_pack("{s:I,s:I}", "connections", (json_int_t)metrics[METRIC_CONNECTIONS],
+                        "vacuums_owed", (json_int_t)metrics[METRIC_VACUUM_OWED]));
+}
+
+static void show_progress(uv_timer_t *timer)
+{
+    (void)timer;
+    log_open_work(LEVEL_INFO, "stopping");
+}
+
+/* From a timer, so that the connection which ended last has finished with the lock database. */
+static void stop(uv_timer_t *timer)
+{
+    (void)timer;
+    uv_close((uv_handle_t *)&ticker, NULL);
+    uv_close((uv_handle_t *)&deadline, NULL);
+    signals_stop();
+    http_stop();
+    cluster_stop();
+    log_event(LEVEL_INFO, "stopped", NULL);
+}
+
+static void on_drained(void)
+{
+    state = STOPPED;
+    uv_timer_start(&deadline, stop, 0, 0);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    (void)timer;
+    service_abort();
+}
+
+void service_drain(uint64_t timeout_ms)
+{
+    if (state != SERVING)
+        return;
+    state = DRAINING;
+    uv_close((uv_handle_t *)&listener, NULL);
+    http_set_stopping();
+    conns_watch(on_drained);
+    if (!metrics[METRIC_CONNECTIONS]) {
+        on_drained();
+        return;
+    }
+    show_progress(NULL);
+    uv_timer_start(&ticker, show_progress, PROGRESS_MS, PROGRESS_MS);
+    if (timeout_ms)
+        uv_timer_start(&deadline, on_deadline, timeout_ms, 0);
+}
+
+bool service_is_draining(void)
+{
+    return state != SERVING;
+}
+
+void service_abort(void)
+{
+    service_drain(0);
+    if (state == STOPPED)
+        return;
+    log_open_work(LEVEL_WARN, "abandoned");
+    conns_abort();
+}
+
+void service_run(void)
+{
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    if (uv_loop_close(uv_default_loop()) != 0)
+        abort(); /* a handle was left open */
+    tls_unload();
+    sink_stop();
+}

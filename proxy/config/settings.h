@@ -1,0 +1,70 @@
+/* What the command line and the environment asked for. Set once, before anything starts. */
+#pragma once
+
+#include "proxy/config/endpoint.h"
+#include "rules/rules.h"
+
+#define VACUUM_SLOT_LIMIT 64
+
+enum command {
+    COMMAND_SERVE = 1 << 0,
+    COMMAND_EXEC = 1 << 1,
+    COMMAND_EXPLAIN = 1 << 2,
+};
+
+/* These four are in the order of their choices in the option table. */
+enum log_sql {
+    LOG_SQL_RULES,
+    LOG_SQL_ALL,
+    LOG_SQL_NONE,
+};
+
+enum log_format {
+    LOG_FORMAT_TEXT,
+    LOG_FORMAT_JSON,
+};
+
+enum sslmode {
+    SSLMODE_DISABLE,
+    SSLMODE_PREFER,
+    SSLMODE_REQUIRE,
+    SSLMODE_VERIFY_CA,
+    SSLMODE_VERIFY_FULL,
+    SSLMODE_UNSET,
+};
+
+enum vacuum_mode {
+    VACUUM_MODE_WAIT,
+    VACUUM_MODE_BACKGROUND,
+};
+
+struct settings {
+    enum command command;
+    char **operands; /* what follows the options; ends with NULL */
+
+    struct endpoint upstream;
+    struct endpoint listen;
+    struct endpoint http;
+    enum log_sql log_sql;
+    enum log_format log_format;
+
+    enum sslmode sslmode;
+    const char *upstream_ca;
+    const char *tls_cert;
+    const char *tls_key;
+    bool allow_plaintext;
+    bool allow_trust;
+
+    struct rule_settings rules;
+    enum vacuum_mode vacuum_mode;
+    unsigned vacuum_slots;
+    uint64_t vacuum_wait_limit_ms; /* 0 for none */
+    const char *lock_url;
+    const char *cluster_name;
+
+    uint64_t stop_timeout_ms; /* 0 for none */
+    bool strict;
+    bool redshift;
+};
+
+extern struct settings settings;

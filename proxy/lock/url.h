@@ -1,0 +1,19 @@
+/* Connecting to --lock-url. Both functions return NULL, or a message for the caller to free. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <libpq-fe.h>
+#include <stdbool.h>
+
+/* Whether it can be read. The message never quotes it. */
+MUST_CHECK char *url_check(void);
+
+/* Blocks for a few seconds at most. Safe on any thread. */
+MUST_CHECK char *url_connect(PGconn **connection);
+
+/* Whether a server there is taking connections. Blocks. */
+bool url_answers(void);
+
+/* libpq's last error, on one line. */
+char *url_error(const PGconn *connection);

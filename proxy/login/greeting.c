@@ -1,0 +1,147 @@
+#include "proxy/login/greeting.h"
+
+#include "proxy/config/settings.h"
+#include "proxy/login/cancel.h"
+#include "proxy/login/login.h"
+#include "proxy/net/address.h"
+#include "proxy/net/tls.h"
+#include "proxy/report/metrics.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+/* Twice what RDS or Redshift will take. */
+#define CLIENT_LIMIT 10000
+/* For the log, the loop, the lock database, HTTP and name look-ups. */
+#define RESERVED_DESCRIPTORS 40
+
+static unsigned client_limit;
+
+struct greeting {
+    struct conn *conn;
+    bool direct_tls;
+    bool declined_gss;
+};
+
+unsigned greeting_set_limit(void)
+{
+    struct rlimit files = {0};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    /* Two for each client, and some for cancel requests and for telling others that we are full. */
+    rlim_t reserved = RESERVED_DESCRIPTORS + settings.vacuum_slots;
+    rlim_t usable = files.rlim_cur > reserved ? files.rlim_cur - reserved : 0;
+    client_limit = (unsigned)MAX(MIN(usable / 5 * 2, CLIENT_LIMIT), 1);
+    return client_limit;
+}
+
+static void answer(struct conn *conn, const char *letter)
+{
+    stream_write(conn->client, slice_of(letter));
+}
+
+static void on_encryption_request(struct greeting *greeting, const struct startup *request)
+{
+    struct conn *conn = greeting->conn;
+    bool gss = request->kind == STARTUP_GSS_REQUEST;
+
+    if (conn->client->tls || (gss && greeting->declined_gss)) {
+        conn_fail(conn, "08P01", "the client asked for encryption twice");
+    } else if (gss) {
+        greeting->declined_gss = true;
+        answer(conn, "N");
+    } else if (request->kind == STARTUP_DIRECT_TLS) {
+        greeting->direct_tls = true;
+        stream_start_tls(conn->client, tls_for_client(), request->packet);
+    } else if (pump_backlog(&conn->requests).length > request->packet.length) {
+        /* Anyone on the path could have put it there, to be taken as the client's. */
+        conn_fail(conn, "08P01", "unencrypted data followed the request for TLS");
+    } else {
+        answer(conn, "S");
+        stream_start_tls(conn->client, tls_for_client(), (struct slice){0});
+    }
+}
+
+static void on_login(struct conn *conn, const struct startup *startup)
+{
+    struct sockaddr_storage address = stream_peer(conn->client);
+    struct endpoint peer = address_endpoint(&address);
+    bool remote = !endpoint_is_loopback(&peer);
+
+    conn->user = xstrndup(startup->user, 127);
+    conn->database = xstrndup(startup->database, 127);
+    if (metrics[METRIC_CONNECTIONS] > client_limit)
+        conn_fail(conn, "53300", "too many clients: the limit is %u", client_limit);
+    else if (remote && !conn->client->tls && !settings.allow_plaintext)
+        conn_fail(
+            conn, "28000",
+            "a client at %s must use TLS; set sslmode, or start ddlgate with --allow-plaintext",
+            peer.host);
+    else
+        login_start(conn, startup, remote);
+}
+
+static void on_packet(struct greeting *greeting, const struct startup *startup)
+{
+    struct conn *conn = greeting->conn;
+
+    /* Without ALPN, this could be a client of some other protocol that was steered here. */
+    if (greeting->direct_tls && !tls_has_alpn(conn->client->tls))
+        conn_fail(conn, "08P01", "direct TLS needs the ALPN protocol \"postgresql\"");
+    else if (startup->kind == STARTUP_INVALID)
+        conn_fail(conn, "08P01", "%s", startup->problem);
+    else if (startup->kind == STARTUP_CANCEL)
+        cancel_start(conn, startup);
+    else if (startup->kind == STARTUP_LOGIN)
+        on_login(conn, startup);
+    else
+        on_encryption_request(greeting, startup);
+}
+
+static void on_client_gone(struct conn *conn)
+{
+    const struct stream *client = conn->client;
+
+    /* One that merely connects and leaves is a health check. */
+    if (client && client->tls && client->error) {
+        conn_log(conn, LEVEL_WARN, "tls_failed",
+                 json_pack("{s:s,s:s}", "reason", client->error, "hint",
+                           "the client may not trust ddlgate's certificate"));
+    }
+    conn_finish(conn);
+}
+
+static void advance(void *state)
+{
+    struct greeting *greeting = state;
+    struct conn *conn = greeting->conn;
+    struct startup startup = startup_read(pump_backlog(&conn->requests));
+
+    if (conn->client && startup.kind != STARTUP_INCOMPLETE) {
+        on_packet(greeting, &startup);
+        pump_consume(&conn->requests, startup.packet.length);
+        conn->again = true;
+    } else if (!conn->client || conn->client->ended) {
+        on_client_gone(conn);
+    }
+    if (conn->state != greeting)
+        free(greeting);
+}
+
+void greeting_accept(uv_stream_t *listener)
+{
+    static const struct phase phase = {NULL, NULL, advance, free};
+    struct conn *conn = conn_accept(listener);
+
+    if (!conn)
+        return;
+    struct greeting *greeting = xalloc(sizeof(*greeting));
+    greeting->conn = conn;
+    conn_enter(conn, &phase, greeting);
+    if (metrics[METRIC_CONNECTIONS] > client_limit + client_limit / 4 + 1)
+        conn_fail(conn, "53300", "too many clients: the limit is %u", client_limit);
+    conn_advance(conn);
+}

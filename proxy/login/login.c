@@ -1,0 +1,232 @@
+#include "proxy/login/login.h"
+
+#include "proxy/config/settings.h"
+#include "proxy/login/deputy.h"
+#include "proxy/login/scram.h"
+#include "proxy/net/dial.h"
+#include "proxy/net/tls.h"
+#include "proxy/relay/relay.h"
+#include "proxy/wire/message.h"
+
+#include <stdlib.h>
+
+/* For all messages in both directions. One may be a token of several kilobytes. */
+#define LOGIN_LIMIT (128 * KIB)
+
+struct login {
+    struct conn *conn;
+    struct buffer packet;
+    bool remote;
+    struct dial *dial;
+    bool challenged; /* the warehouse has asked for some proof */
+    bool retry_in_plaintext;
+    struct deputy *deputy;
+    size_t bytes;
+};
+
+static void end(void *state)
+{
+    struct login *login = state;
+
+    dial_cancel(login->dial);
+    deputy_end(login->deputy);
+    buffer_free(&login->packet);
+    free(login);
+}
+
+static void on_dialled(void *owner, struct stream *server, const char *problem)
+{
+    struct login *login = owner;
+    struct conn *conn = login->conn;
+    struct buffer out = {0};
+
+    login->dial = NULL;
+    if (server) {
+        conn_attach_server(conn, server);
+        startup_write(&out, buffer_slice(&login->packet));
+        pump_emit(&conn->requests, &out);
+    } else {
+        conn_fail(conn, "08001", "%s", problem);
+    }
+    conn_advance(conn);
+}
+
+/* Returns FORWARD when the frame is whole and within the limit. */
+static enum verdict admit_frame(struct login *login, const struct frame *frame)
+{
+    if (login->bytes + HEADER_SIZE + frame->length > LOGIN_LIMIT) {
+        conn_fail(login->conn, "54000", "the login exchange is larger than %zu KiB",
+                  LOGIN_LIMIT / KIB);
+        return HOLD;
+    }
+    return frame_is_whole(frame) ? FORWARD : COLLECT;
+}
+
+static enum verdict count_frame(struct login *login, const struct frame *frame,
+                                enum verdict verdict)
+{
+    if (verdict != HOLD)
+        login->bytes += HEADER_SIZE + frame->length;
+    return verdict;
+}
+
+static enum verdict on_request(void *context, const struct frame *frame)
+{
+    /* Whatever else a login may use, these are for the relay to see. */
+    static const char requests[] = {MSG_QUERY,   MSG_PARSE,         MSG_BIND,
+                                    MSG_EXECUTE, MSG_DESCRIBE,      MSG_CLOSE,
+                                    MSG_SYNC,    MSG_FUNCTION_CALL, MSG_TERMINATE};
+    struct login *login = context;
+
+    if (!login->challenged || memchr(requests, frame->type, sizeof(requests)))
+        return HOLD;
+    enum verdict verdict = admit_frame(login, frame);
+    if (verdict != FORWARD)
+        return verdict;
+    return count_frame(login, frame,
+                       login->deputy ? deputy_on_request(login->deputy, frame) : FORWARD);
+}
+
+static bool shares_certificate(const struct conn *conn)
+{
+    X509 *theirs = SSL_get0_peer_certificate(conn->server->tls);
+
+    return theirs && X509_cmp(theirs, SSL_get_certificate(conn->client->tls)) == 0;
+}
+
+static enum verdict on_mechanisms(struct login *login, struct reader mechanisms)
+{
+    struct conn *conn = login->conn;
+    struct buffer unbound = {0};
+    size_t mark = message_begin(&unbound, MSG_AUTHENTICATION);
+    bool binds = false;
+
+    write_u32(&unbound, AUTH_SASL);
+    for (const char *name; *(name = read_string(&mechanisms));) {
+        if (strcmp(name, SCRAM_PLUS_MECHANISM) == 0)
+            binds = true;
+        else
+            write_string(&unbound, name);
+    }
+    write_string(&unbound, "");
+    message_end(&unbound, mark);
+
+    /* libpq takes an offer of binding without TLS for an attack. */
+    if (binds && !conn->client->tls) {
+        pump_emit(&conn->replies, &unbound);
+        return DROP;
+    }
+    buffer_free(&unbound);
+    if (!binds || !conn->server->tls || shares_certificate(conn))
+        return FORWARD;
+    login->deputy = deputy_start(conn);
+    return DROP;
+}
+
+static enum verdict on_accepted(struct login *login)
+{
+    struct conn *conn = login->conn;
+
+    /* The warehouse may trust our address, but it was not the one that knocked. */
+    if (login->remote && !login->challenged && !settings.allow_trust) {
+        conn_fail(conn, "28000",
+                  "the warehouse asked for no password, and this client is not on loopback; make "
+                  "the warehouse ask for one, or start ddlgate with --allow-trust");
+        return DROP;
+    }
+    relay_start(conn, startup_read(buffer_slice(&login->packet)).application_name);
+    end(login);
+    return FORWARD;
+}
+
+static enum verdict on_authentication(struct login *login, struct slice body)
+{
+    struct reader reader = {.rest = body};
+    uint32_t code = read_u32(&reader);
+
+    if (reader.overrun) {
+        conn_fail(login->conn, "08P01", "the warehouse sent a malformed login request");
+        return DROP;
+    }
+    if (login->deputy && deputy_on_challenge(login->deputy, code, reader.rest) == DROP)
+        return DROP;
+    if (code == AUTH_OK)
+        return on_accepted(login);
+    login->challenged = true;
+    return code == AUTH_SASL ? on_mechanisms(login, reader) : FORWARD;
+}
+
+static enum verdict on_refused(struct login *login, const struct frame *frame)
+{
+    struct conn *conn = login->conn;
+    const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
+
+    /* As in libpq: pg_hba.conf may admit this user only without TLS. Its error then says so. */
+    if (settings.sslmode == SSLMODE_PREFER && conn->server->tls && !login->challenged &&
+        strcmp(sqlstate, "28000") == 0) {
+        login->retry_in_plaintext = true;
+        return DROP;
+    }
+    conn_log(conn, LEVEL_WARN, "login_refused", json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
+    conn_finish(conn);
+
+    struct buffer out = {0};
+    write_message(&out, frame->type, frame->body);
+    pump_emit(&conn->replies, &out);
+    return DROP;
+}
+
+static enum verdict on_reply(void *context, const struct frame *frame)
+{
+    struct login *login = context;
+    enum verdict verdict = login->conn->client ? admit_frame(login, frame) : HOLD;
+
+    if (verdict != FORWARD)
+        return verdict;
+    count_frame(login, frame, verdict);
+    if (frame->type == MSG_AUTHENTICATION)
+        return on_authentication(login, frame->body);
+    return frame->type == MSG_ERROR ? on_refused(login, frame) : FORWARD;
+}
+
+/* One that has shut only its sending side, with requests on their way, still wants the replies. */
+static bool client_gave_up(const struct conn *conn)
+{
+    struct slice held = pump_backlog(&conn->requests);
+
+    return !conn->client || conn->client->broken || (held.length && *held.data == MSG_TERMINATE) ||
+           (conn->client->ended && (!held.length || conn->requests.starved));
+}
+
+static void advance(void *state)
+{
+    struct login *login = state;
+    struct conn *conn = login->conn;
+
+    if (client_gave_up(conn)) {
+        conn_finish(conn);
+    } else if (conn->requests.lost || conn->replies.lost) {
+        conn_fail(conn, "08P01", "the %s sent a message of impossible length",
+                  conn->requests.lost ? "client" : "warehouse");
+    } else if (login->retry_in_plaintext) {
+        login->retry_in_plaintext = false;
+        conn_attach_server(conn, NULL);
+        login->dial = dial_start(NULL, true, on_dialled, login);
+    } else if (conn->server && conn->server->ended && conn->replies.starved) {
+        conn_fail(conn, "08006", "the warehouse at %s closed the connection during login%s%s",
+                  settings.upstream.text, conn->server->error ? ": " : "",
+                  conn->server->error ? conn->server->error : "");
+    }
+}
+
+void login_start(struct conn *conn, const struct startup *startup, bool remote)
+{
+    static const struct phase phase = {on_request, on_reply, advance, end};
+    struct login *login = xalloc(sizeof(*login));
+
+    login->conn = conn;
+    login->remote = remote;
+    buffer_add(&login->packet, startup->packet.data, startup->packet.length);
+    login->dial = dial_start(NULL, false, on_dialled, login);
+    conn_enter(conn, &phase, login);
+}

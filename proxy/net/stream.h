@@ -1,0 +1,61 @@
+/* A TCP connection that may switch to TLS. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <openssl/ssl.h>
+#include <uv.h>
+
+#define STREAM_READ_SIZE (256 * KIB)
+
+struct stream;
+
+/* Both are called only from the loop, never from within a call to this module. */
+struct stream_events {
+    /* The bytes are in a buffer that all streams share, and must be used or copied at once. */
+    void (*on_data)(void *owner, struct stream *stream, struct slice data);
+    /* Follows on_data, a change to any state below, and the end of congestion. */
+    void (*on_change)(void *owner);
+};
+
+struct stream {
+    const struct stream_events *events;
+    void *owner;
+    SSL *tls;
+    bool connected;
+    bool handshaking;
+    bool ended;        /* nothing more will be read */
+    bool broken;       /* nothing more can be written; writes are ignored */
+    const char *error; /* why, in static storage; NULL after an orderly end */
+
+    uv_tcp_t tcp;
+    union {
+        uv_connect_t connect;
+        uv_shutdown_t shutdown;
+    } request;
+    bool reading;
+    struct slice ciphertext; /* not yet given to OpenSSL */
+};
+
+struct stream *stream_new(const struct stream_events *events, void *owner);
+
+/* Both return a libuv status. */
+MUST_CHECK int stream_accept(struct stream *stream, uv_stream_t *listener);
+MUST_CHECK int stream_connect(struct stream *stream, const struct sockaddr *address);
+
+/* Takes over tls. early is what was already read of the peer's handshake. */
+void stream_start_tls(struct stream *stream, SSL *tls, struct slice early);
+
+void stream_set_reading(struct stream *stream, bool wanted);
+
+/* Takes everything, copying what the socket will not accept at once. */
+void stream_write(struct stream *stream, struct slice data);
+bool stream_is_congested(const struct stream *stream);
+
+/* Says that nothing more will be written, once what is queued has been. */
+void stream_shutdown(struct stream *stream);
+
+/* Drops what is queued, and frees the stream later. No event follows. Accepts NULL. */
+void stream_close(struct stream *stream);
+
+struct sockaddr_storage stream_peer(const struct stream *stream);

@@ -1,0 +1,195 @@
+#include "proxy/relay/ledger.h"
+
+#include "proxy/report/metrics.h"
+#include "proxy/report/summary.h"
+#include "rules/owed.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Past these, a connection's statements are left to run, or fail, where they stand. */
+#define OWED_LIMIT 1024
+#define OWED_BYTES_LIMIT (16 * MIB)
+
+/* Each is a warehouse connection that no client is using. */
+#define LINGERING_LIMIT 32
+
+static size_t lingering_connections;
+
+bool ledger_can_owe(const struct ledger *ledger)
+{
+    return ledger->count < OWED_LIMIT && ledger->bytes < OWED_BYTES_LIMIT;
+}
+
+bool ledger_can_linger(const struct ledger *ledger)
+{
+    return ledger->lingering || lingering_connections < LINGERING_LIMIT;
+}
+
+/* sign is 1 or -1. */
+static void account(struct ledger *ledger, const struct owed *owed, size_t sign)
+{
+    const struct debt *debt = &owed->debt;
+    size_t bytes = strlen(debt->sql) + script_size(owed->script);
+
+    lingering_connections -= ledger->lingering > 0;
+    ledger->count += sign;
+    ledger->bytes += sign * bytes;
+    ledger->due_at_transaction_end += sign * (debt->due == DUE_AT_TRANSACTION_END);
+    ledger->lingering += sign * (debt->lengthy && debt->due == DUE_AT_DISCONNECT);
+    lingering_connections += ledger->lingering > 0;
+    metrics[METRIC_VACUUM_OWED] += sign * debt->lengthy;
+    metrics[METRIC_INSPECTION_BYTES] += sign * bytes;
+}
+
+static void free_owed(struct owed *owed)
+{
+    script_unref(owed->script);
+    free(owed->debt.sql);
+    free(owed->node);
+    free(owed);
+}
+
+void ledger_paid(struct ledger *ledger, struct owed *owed)
+{
+    account(ledger, owed, (size_t)-1);
+    DL_DELETE(ledger->entries, owed);
+    free_owed(owed);
+}
+
+/* Takes over fields. */
+static void log_owed(const struct ledger *ledger, const struct owed *owed, enum level level,
+                     const char *event, json_t *fields)
+{
+    const struct script *script = owed->script;
+    json_t *all = json_pack("{s:o*,s:o*}", "node", log_text(owed->node), "statement",
+                            log_sql(script->count ? script->statements[0].shown : NULL));
+
+    json_object_update_new(all, fields);
+    conn_log(ledger->conn, level, event, all);
+}
+
+static bool is_redundant(const struct ledger *ledger, const struct owed *owed)
+{
+    const struct owed *other;
+
+    DL_FOREACH (ledger->entries, other) {
+        if (strcmp(other->debt.sql, owed->debt.sql) == 0 ||
+            owed_is_covered(owed->script, other->script))
+            return true;
+    }
+    return false;
+}
+
+void ledger_add(struct ledger *ledger, struct debt *debt, const struct dialect *dialect)
+{
+    struct owed *owed = xalloc(sizeof(*owed));
+
+    owed->debt = *debt;
+    owed->script = script_parse(slice_of(debt->sql), dialect, false);
+    owed->node = xstrdup(ledger->conn->node);
+    debt->sql = NULL;
+    if (!debt->promised && is_redundant(ledger, owed)) {
+        free_owed(owed);
+        return;
+    }
+    DL_APPEND(ledger->entries, owed);
+    account(ledger, owed, 1);
+    if (debt->lengthy) {
+        log_owed(ledger, owed, LEVEL_INFO, "vacuum_owed",
+                 json_pack("{s:s}", "until",
+                           debt->due == DUE_AT_DISCONNECT ? "disconnect" : "transaction_end"));
+    }
+}
+
+static void on_transaction_end(struct ledger *ledger, struct owed *owed, bool committed)
+{
+    if (owed->state == OWED_AWAITING_COMMIT && (committed || owed->debt.promised)) {
+        owed->state = committed ? OWED_AFTER_COMMIT : OWED_AFTER_ROLLBACK;
+        return;
+    }
+    if (owed->debt.promised) {
+        log_owed(ledger, owed, LEVEL_WARN, "vacuum_dropped",
+                 json_pack("{s:s}", "reason", "its transaction failed"));
+    }
+    ledger_paid(ledger, owed);
+}
+
+static bool is_settled(const struct owed *owed)
+{
+    return owed->state == OWED_AFTER_COMMIT || owed->state == OWED_AFTER_ROLLBACK;
+}
+
+void ledger_on_transaction(struct ledger *ledger, enum transaction_event event)
+{
+    struct owed *owed;
+    struct owed *next;
+
+    if (event == TRANSACTION_GOES_ON)
+        return;
+    DL_FOREACH_SAFE (ledger->entries, owed, next) {
+        if (is_settled(owed))
+            continue;
+        if (event == TRANSACTION_FAILED)
+            owed->state = OWED_IN_FAILED_TRANSACTION;
+        else if (event == TRANSACTION_RECOVERED)
+            owed->state = OWED_AWAITING_COMMIT;
+        else
+            on_transaction_end(ledger, owed, event == TRANSACTION_COMMITTED);
+    }
+}
+
+void ledger_note_run(struct ledger *ledger, const struct script *script)
+{
+    struct owed *owed;
+    struct owed *next;
+
+    DL_FOREACH_SAFE (ledger->entries, owed, next) {
+        if (!owed->debt.promised && owed->script != script && owed_is_covered(owed->script, script))
+            ledger_paid(ledger, owed);
+    }
+}
+
+/* The higher goes first: what is quick before what is not, and a promise before what it covers. */
+static int urgency(const struct owed *owed)
+{
+    return 2 * !owed->debt.lengthy + owed->debt.promised;
+}
+
+struct owed *ledger_next(const struct ledger *ledger, bool disconnected)
+{
+    struct owed *owed;
+    struct owed *best = NULL;
+
+    DL_FOREACH (ledger->entries, owed) {
+        if (is_settled(owed) && (disconnected || owed->debt.due == DUE_AT_TRANSACTION_END) &&
+            (!best || urgency(owed) > urgency(best)))
+            best = owed;
+    }
+    return best;
+}
+
+void ledger_failed(struct ledger *ledger, struct owed *owed, const char *sqlstate,
+                   const char *reason)
+{
+    bool vacuum = owed->debt.lengthy;
+
+    if (vacuum) {
+        metrics[METRIC_VACUUM_OWED_FAILED]++;
+        summary_add(owed->node, (struct tally){.vacuums_failed = 1});
+    }
+    log_owed(ledger, owed, vacuum ? LEVEL_ERROR : LEVEL_WARN,
+             vacuum ? "vacuum_failed" : "check_skipped",
+             json_pack("{s:o,s:s}", "sqlstate", log_text(sqlstate), "reason", reason));
+    ledger_paid(ledger, owed);
+}
+
+void ledger_abandon(struct ledger *ledger, const char *reason)
+{
+    struct owed *owed;
+    struct owed *next;
+
+    ledger_on_transaction(ledger, TRANSACTION_ROLLED_BACK);
+    DL_FOREACH_SAFE (ledger->entries, owed, next)
+        ledger_failed(ledger, owed, "08006", reason);
+}

@@ -1,0 +1,53 @@
+#include "proxy/relay/parameters.h"
+
+#include <libpq-fe.h>
+
+static void update_encoding(struct parameters *parameters)
+{
+    /* With SQL_ASCII on either side nothing is converted, and the server reads its own encoding. */
+    int no_conversion = pg_char_to_encoding("SQL_ASCII");
+    bool converted = parameters->client_encoding != no_conversion &&
+                     parameters->server_encoding != no_conversion;
+    struct dialect *dialect = &parameters->dialect;
+
+    dialect->encoding_id = converted ? parameters->client_encoding : parameters->server_encoding;
+    dialect->encoding = pg_encoding_to_char(dialect->encoding_id);
+    dialect->character_size = PQmblenBounded;
+    /* That is the very reason why some encodings are for clients only. */
+    dialect->ascii_in_characters = !pg_valid_server_encoding_id(dialect->encoding_id);
+}
+
+static void set_encoding(struct parameters *parameters, int *encoding, const char *name)
+{
+    int id = pg_char_to_encoding(name);
+
+    if (id >= 0)
+        *encoding = id;
+    update_encoding(parameters);
+}
+
+void parameters_init(struct parameters *parameters)
+{
+    parameters->server_encoding = pg_char_to_encoding("UTF8");
+    set_encoding(parameters, &parameters->client_encoding, "UTF8");
+}
+
+void parameters_set(struct parameters *parameters, const char *name, const char *value)
+{
+    struct dialect *dialect = &parameters->dialect;
+
+    if (strcmp(name, "application_name") == 0) {
+        parameters->named_dbt = strncasecmp(value, "dbt", strlen("dbt")) == 0;
+    } else if (strcmp(name, "client_encoding") == 0) {
+        set_encoding(parameters, &parameters->client_encoding, value);
+    } else if (strcmp(name, "server_encoding") == 0) {
+        set_encoding(parameters, &parameters->server_encoding, value);
+    } else if (strcmp(name, "standard_conforming_strings") == 0) {
+        dialect->backslash_escapes = strcmp(value, "on") != 0;
+        parameters->strings_reported = true;
+    } else if (strcmp(name, "padb_version") == 0 ||
+               (strcmp(name, "server_version") == 0 && strcmp(value, "8.0.2") == 0)) {
+        dialect->redshift = true;
+        dialect->backslash_escapes |= !parameters->strings_reported;
+    }
+}

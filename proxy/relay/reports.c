@@ -1,0 +1,106 @@
+#include "proxy/relay/reports.h"
+
+#include "parser/redact.h"
+#include "proxy/config/settings.h"
+#include "proxy/report/metrics.h"
+#include "proxy/report/summary.h"
+#include "proxy/wire/message.h"
+
+#include <openssl/crypto.h>
+#include <stdlib.h>
+
+/* For one statement. The rest still run, but are not logged. */
+#define REPORT_LIMIT 10000
+
+static json_t *decode(const char *hex)
+{
+    long length = 0;
+    unsigned char *bytes = OPENSSL_hexstr2buf(hex, &length);
+    char *text = xstrndup(bytes ? (char *)bytes : "", bytes ? (size_t)length : 0);
+
+    log_mend_text(text, true); /* a SQL_ASCII database holds any bytes */
+    json_t *report = json_loads(text, 0, NULL);
+    free(text);
+    OPENSSL_free(bytes);
+    return report;
+}
+
+bool reports_take(json_t **reports, struct slice notice)
+{
+    if (strcmp(message_field(notice, FIELD_SQLSTATE), REPORT_SQLSTATE) != 0)
+        return false;
+    if (!*reports)
+        *reports = json_array();
+    if (json_array_size(*reports) < REPORT_LIMIT)
+        json_array_append_new(*reports, decode(message_field(notice, FIELD_MESSAGE)));
+    return true;
+}
+
+static json_t *redacted_sql(const json_t *report)
+{
+    const char *sql = json_string_value(json_object_get(report, "sql"));
+    char *shown = sql ? redact_text(sql) : NULL;
+    json_t *value = log_sql(shown);
+
+    free(shown);
+    return value;
+}
+
+static void log_warning(const struct conn *conn, const char *event, json_t *report)
+{
+    json_t *fields = json_copy(report);
+    json_t *sql = redacted_sql(report);
+
+    json_object_del(fields, "event");
+    json_object_del(fields, "sql");
+    json_object_set_new(fields, "sql", sql);
+    conn_log(conn, LEVEL_WARN, event, fields);
+    if (strcmp(event, "index_missing") == 0) {
+        metrics[METRIC_INDEXES_MISSING]++;
+        summary_add(conn->node, (struct tally){.missing = 1});
+    }
+}
+
+/* Takes over ran. */
+static void log_rewrite(const struct conn *conn, const struct step *step, json_t *ran,
+                        unsigned count)
+{
+    if (settings.log_sql == LOG_SQL_NONE)
+        reports_forget(&ran);
+    conn_log(conn, LEVEL_INFO, "rewrite",
+             json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement",
+                       log_sql(step ? step->statement->shown : NULL), "ran", ran));
+    metrics[METRIC_REWRITES]++;
+    metrics[METRIC_INDEXES_FREED] += count;
+    summary_add(conn->node, (struct tally){.freed = count});
+}
+
+void reports_log(json_t **reports, const struct conn *conn, const struct step *step)
+{
+    json_t *ran = json_array();
+    unsigned count = 0;
+    size_t index;
+    json_t *report;
+
+    json_array_foreach (*reports, index, report) {
+        const char *event = json_string_value(json_object_get(report, "event"));
+
+        if (event && strcmp(event, REPORT_RAN) == 0) {
+            json_array_append_new(ran, redacted_sql(report));
+            count++;
+        } else if (event) {
+            log_warning(conn, event, report);
+        }
+    }
+    if (count)
+        log_rewrite(conn, step, ran, count);
+    else
+        json_decref(ran);
+    reports_forget(reports);
+}
+
+void reports_forget(json_t **reports)
+{
+    json_decref(*reports);
+    *reports = NULL;
+}

@@ -1,0 +1,134 @@
+#include "proxy/relay/turn.h"
+
+#include "proxy/report/metrics.h"
+#include "proxy/report/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Also keeps alive a driver whose timeout covers each read, as redshift_connector's does. */
+#define REMINDER_MS 30000
+
+static uint64_t now(void)
+{
+    return uv_now(uv_default_loop());
+}
+
+static char *table_label(const struct statement *vacuum)
+{
+    const struct table_name *first = vacuum->tables;
+
+    if (!vacuum->table_count)
+        return xstrdup("(all tables)");
+    return xformat("%.127s%s%.127s%s", first->schema ? first->schema : "", first->schema ? "." : "",
+                   first->name, vacuum->table_count > 1 ? ", ..." : "");
+}
+
+/* Takes over fields. holder may be NULL. */
+static void log_turn(const struct turn *turn, enum level level, const char *event,
+                     const struct holder *holder, json_t *fields)
+{
+    json_t *all = json_pack("{s:o}", "table", log_text(turn->table));
+
+    json_object_update_new(all, fields);
+    if (holder && holder->pid) {
+        json_object_update_new(all, json_pack("{s:I,s:o}", "holder_pid", (json_int_t)holder->pid,
+                                              "holder_table", log_text(holder->table)));
+    }
+    conn_log(turn->conn, level, event, all);
+}
+
+static json_int_t waited_ms(const struct turn *turn, uint64_t until)
+{
+    return (json_int_t)(until - turn->ticket.joined_at);
+}
+
+static void on_ticket_change(struct ticket *ticket)
+{
+    conn_advance(CONTAINER_OF(ticket, struct turn, ticket)->conn);
+}
+
+struct turn *turn_begin(struct conn *conn, const struct statement *vacuum)
+{
+    struct turn *turn = xalloc(sizeof(*turn));
+
+    turn->conn = conn;
+    turn->vacuum = vacuum;
+    turn->table = table_label(vacuum);
+    turn->remind_at = now() + REMINDER_MS;
+    turn->ticket = (struct ticket){
+        .on_change = on_ticket_change,
+        .pid = conn->pid,
+        .table = turn->table,
+        .node = conn->node,
+    };
+    mutex_join(&turn->ticket, vacuum);
+    return turn;
+}
+
+char *turn_describe_wait(const struct turn *turn)
+{
+    struct holder holder;
+
+    if (turn->ticket.granted)
+        return xstrdup("a VACUUM that did not come through ddlgate");
+    if (!mutex_blocker(&turn->ticket, &holder) || !holder.pid)
+        return xstrdup("the mutex that it shares with other replicas");
+    return xformat("the VACUUM of %s by pid %" PRIu32 ", running for %" PRIu64 " s", holder.table,
+                   holder.pid, holder.age_ms / 1000);
+}
+
+char *turn_wait(struct turn *turn)
+{
+    struct holder holder = {0};
+    bool known = mutex_blocker(&turn->ticket, &holder);
+
+    if (known && !turn->queued) {
+        turn->queued = true;
+        log_turn(turn, LEVEL_INFO, "vacuum_queued", &holder, NULL);
+    }
+    if (!turn->first_blocker.pid)
+        turn->first_blocker = holder;
+    if (now() < turn->remind_at)
+        return NULL;
+
+    turn->remind_at = now() + REMINDER_MS;
+    log_turn(turn, LEVEL_WARN, "vacuum_waiting", &holder,
+             json_pack("{s:I,s:o*}", "waited_ms", waited_ms(turn, now()), "holder_age_ms",
+                       holder.pid ? json_integer((json_int_t)holder.age_ms) : NULL));
+    char *blocker = turn_describe_wait(turn);
+    char *notice = xformat("ddlgate: this VACUUM is waiting for %s", blocker);
+    free(blocker);
+    return notice;
+}
+
+void turn_on_sent(struct turn *turn)
+{
+    turn->sent_at = now();
+    if (turn->started)
+        return;
+    turn->started = true;
+    log_turn(turn, LEVEL_INFO, "vacuum_started", &turn->first_blocker,
+             json_pack("{s:o*,s:I}", "statement", log_sql(turn->vacuum->shown), "waited_ms",
+                       waited_ms(turn, now())));
+}
+
+void turn_end(struct turn *turn, const char *outcome, bool running)
+{
+    uint64_t ran_ms = running ? now() - turn->sent_at : 0;
+    json_int_t waited = waited_ms(turn, now() - ran_ms);
+
+    log_turn(turn, strcmp(outcome, "ok") == 0 ? LEVEL_INFO : LEVEL_WARN,
+             running ? "vacuum_finished" : "vacuum_cancelled", NULL,
+             json_pack("{s:o,s:I,s:o*}", "outcome", log_text(outcome), "waited_ms", waited,
+                       "ran_ms", running ? json_integer((json_int_t)ran_ms) : NULL));
+    mutex_leave(&turn->ticket);
+
+    metrics_observe(HISTOGRAM_VACUUM_WAIT, (uint64_t)waited);
+    if (running)
+        metrics_observe(HISTOGRAM_VACUUM_RUN, ran_ms);
+    summary_add(turn->conn->node,
+                (struct tally){.vacuums = 1, .waited_ms = (uint64_t)waited, .ran_ms = ran_ms});
+    free(turn->table);
+    free(turn);
+}

@@ -1,0 +1,170 @@
+#include "proxy/report/log.h"
+
+#include "proxy/config/settings.h"
+#include "proxy/report/metrics.h"
+#include "proxy/report/sink.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DIM "\033[2m"
+#define BOLD "\033[1m"
+#define PLAIN "\033[0m"
+
+static const struct {
+    const char *name;
+    const char *colour;
+} LEVELS[] = {{"info", "\033[32m"}, {"warn", "\033[33m"}, {"error", "\033[31m"}};
+
+static const char *colour(const char *code)
+{
+    static int wanted = -1;
+
+    if (wanted < 0) {
+        const char *no_color = getenv("NO_COLOR");
+
+        wanted = isatty(STDERR_FILENO) && !(no_color && *no_color);
+    }
+    return wanted ? code : "";
+}
+
+static void add_time(struct buffer *line)
+{
+    struct timespec now;
+    struct tm parts;
+    char seconds[32];
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+    buffer_printf(line, "%s.%03ldZ", seconds, now.tv_nsec / 1000000);
+}
+
+static int add_dumped(const char *data, size_t length, void *line)
+{
+    buffer_add(line, data, length);
+    return 0;
+}
+
+static bool is_printable(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        /* UTF-8 has a second range of control characters. */
+        if (iscntrl(*at) || (at[0] == 0xc2 && at[1] < 0xa0))
+            return false;
+    }
+    return true;
+}
+
+/* SQL is full of double quotes and, once redacted, has no single ones. */
+static void add_scalar(struct buffer *line, const json_t *value)
+{
+    const char *text = json_string_value(value);
+
+    if (!text || !*text || !is_printable(text))
+        json_dump_callback(value, add_dumped, line, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    else if (!strpbrk(text, " \"'=,[]"))
+        buffer_add_text(line, text);
+    else if (!strchr(text, '\''))
+        buffer_printf(line, "'%s'", text);
+    else
+        json_dump_callback(value, add_dumped, line, JSON_ENCODE_ANY);
+}
+
+static void add_value(struct buffer *line, const json_t *value)
+{
+    if (!json_is_array(value)) {
+        add_scalar(line, value);
+        return;
+    }
+    buffer_add_text(line, "[");
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        buffer_add_text(line, i ? ", " : "");
+        add_scalar(line, json_array_get(value, i));
+    }
+    buffer_add_text(line, "]");
+}
+
+static void format_text(struct buffer *line, enum level level, const char *event, json_t *fields)
+{
+    const char *key;
+    json_t *value;
+
+    buffer_add_text(line, colour(DIM));
+    add_time(line);
+    buffer_printf(line, "%s %s%-5s%s %s%s%s", colour(PLAIN), colour(LEVELS[level].colour),
+                  LEVELS[level].name, colour(PLAIN), colour(BOLD), event, colour(PLAIN));
+    json_object_foreach (fields, key, value) {
+        buffer_printf(line, " %s%s=%s", colour(DIM), key, colour(PLAIN));
+        add_value(line, value);
+    }
+}
+
+static void format_json(struct buffer *line, enum level level, const char *event, json_t *fields)
+{
+    struct buffer time = {0};
+
+    add_time(&time);
+    json_t *object =
+        json_pack("{s:s,s:s,s:s}", "time", time.data, "level", LEVELS[level].name, "event", event);
+    json_object_update_missing(object, fields);
+    json_dump_callback(object, add_dumped, line, JSON_COMPACT);
+    json_decref(object);
+    buffer_free(&time);
+}
+
+static bool write_event(enum level level, const char *event, json_t *fields)
+{
+    struct buffer line = {0};
+
+    (settings.log_format == LOG_FORMAT_JSON ? format_json : format_text)(&line, level, event,
+                                                                         fields);
+    buffer_add_text(&line, "\n");
+    bool written = sink_write(buffer_slice(&line));
+    buffer_free(&line);
+    json_decref(fields);
+    return written;
+}
+
+void log_event(enum level level, const char *event, json_t *fields)
+{
+    static json_int_t dropped;
+
+    if (dropped && write_event(LEVEL_WARN, "log_dropped", json_pack("{s:I}", "lines", dropped)))
+        dropped = 0;
+    if (!write_event(level, event, fields)) {
+        dropped++;
+        metrics[METRIC_LOG_DROPPED]++;
+    }
+}
+
+void log_mend_text(char *text, bool keep_utf8)
+{
+    json_t *valid = keep_utf8 ? json_string(text) : NULL;
+
+    for (; !valid && *text; text++) {
+        if (!isascii(*text))
+            *text = '?';
+    }
+    json_decref(valid);
+}
+
+json_t *log_text(const char *text)
+{
+    json_t *value = text ? json_string(text) : NULL;
+
+    if (text && !value) {
+        char *mended = xstrdup(text);
+
+        log_mend_text(mended, false);
+        value = json_string(mended);
+        free(mended);
+    }
+    return value;
+}
+
+json_t *log_sql(const char *shown)
+{
+    return settings.log_sql == LOG_SQL_NONE ? NULL : log_text(shown);
+}

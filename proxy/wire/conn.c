@@ -1,0 +1,279 @@
+#include "proxy/wire/conn.h"
+
+#include "proxy/report/metrics.h"
+#include "proxy/wire/message.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#define LOGIN_DEADLINE_S 30
+
+/*
+ * PostgreSQL sends results 8 KB at a time, and waking for each piece is most of a relay's cost.
+ * So once a transfer has shown itself to be bulk, a short read is followed by a nap.
+ */
+#define BULK_THRESHOLD (256 * KIB)
+#define SHORT_READ (STREAM_READ_SIZE / 2)
+#define NAP_MS 1
+
+static struct conn *conns;
+static void (*on_last_closed)(void);
+
+static void on_nap_over(uv_timer_t *timer)
+{
+    struct conn *conn = timer->data;
+
+    conn->napping = NULL;
+    conn_advance(conn);
+}
+
+static void on_data(void *owner, struct stream *stream, struct slice data)
+{
+    struct conn *conn = owner;
+    bool from_client = stream == conn->client;
+    struct pump *pump = from_client ? &conn->requests : &conn->replies;
+
+    metrics[from_client ? METRIC_BYTES_FROM_CLIENTS : METRIC_BYTES_FROM_WAREHOUSE] += data.length;
+    /* A handler may wake this connection, which must not advance under the running pump. */
+    conn->advancing = true;
+    pump_feed(pump, data);
+    conn->advancing = false;
+
+    if (pump->bulk >= BULK_THRESHOLD && data.length < SHORT_READ && !conn->napping) {
+        conn->napping = stream;
+        uv_timer_start(&conn->nap, on_nap_over, NAP_MS, 0);
+    }
+}
+
+static void on_change(void *owner)
+{
+    conn_advance(owner);
+}
+
+static const struct stream_events EVENTS = {on_data, on_change};
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct conn *conn = timer->data;
+
+    if (!conn->logged_in) {
+        conn_fail(conn, "57P05", "login did not finish within %d s", LOGIN_DEADLINE_S);
+        conn_drop_client(conn);
+    }
+    conn_advance(conn);
+}
+
+struct conn *conn_accept(uv_stream_t *listener)
+{
+    struct conn *conn = xalloc(sizeof(*conn));
+
+    conn->client = stream_new(&EVENTS, conn);
+    if (stream_accept(conn->client, listener) < 0) {
+        stream_close(conn->client);
+        free(conn);
+        return NULL;
+    }
+    conn->id = ++metrics[METRIC_CONNECTIONS_TOTAL];
+    conn->replies.to = conn->client;
+    conn->requests.starved = conn->replies.starved = true;
+    conn->references = 2; /* one for each timer */
+    conn->timer.data = conn->nap.data = conn;
+    uv_timer_init(listener->loop, &conn->timer);
+    uv_timer_init(listener->loop, &conn->nap);
+    uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
+    DL_APPEND(conns, conn);
+    metrics[METRIC_CONNECTIONS]++;
+    return conn;
+}
+
+void conn_enter(struct conn *conn, const struct phase *phase, void *state)
+{
+    conn->phase = phase;
+    conn->state = conn->requests.context = conn->replies.context = state;
+    conn->requests.handler = phase->on_request;
+    conn->replies.handler = phase->on_reply;
+    conn->again = true;
+}
+
+void conn_attach_server(struct conn *conn, struct stream *server)
+{
+    stream_close(conn->server);
+    conn->server = conn->requests.to = server;
+    if (server) {
+        server->events = &EVENTS;
+        server->owner = conn;
+    }
+}
+
+void conn_ref(struct conn *conn)
+{
+    conn->references++;
+}
+
+void conn_unref(struct conn *conn)
+{
+    if (--conn->references)
+        return;
+    pump_free(&conn->requests);
+    pump_free(&conn->replies);
+    free(conn->user);
+    free(conn->database);
+    free(conn->node);
+    free(conn);
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    conn_unref(timer->data);
+}
+
+static void wind_down(struct conn *conn)
+{
+    const struct phase *phase = conn->phase;
+
+    conn->phase = NULL;
+    conn_attach_server(conn, NULL);
+    if (phase)
+        phase->end(conn->state);
+    if (conn->client && stream_is_congested(conn->client)) {
+        stream_set_reading(conn->client, false);
+        return;
+    }
+    conn_drop_client(conn);
+    conn->closed = true;
+    uv_close((uv_handle_t *)&conn->timer, on_timer_closed);
+    uv_close((uv_handle_t *)&conn->nap, on_timer_closed);
+    DL_DELETE(conns, conn);
+    if (--metrics[METRIC_CONNECTIONS] == 0 && on_last_closed)
+        on_last_closed();
+}
+
+static void update_reading(const struct conn *conn, struct stream *stream, const struct pump *pump)
+{
+    if (stream)
+        stream_set_reading(stream, stream != conn->napping && pump_wants_input(pump));
+}
+
+void conn_advance(struct conn *conn)
+{
+    conn->again = true;
+    if (conn->advancing || conn->closed)
+        return;
+    conn->advancing = true;
+    while (conn->again && !conn->finished) {
+        conn->again = false;
+        bool moved = pump_resume(&conn->replies);
+        if (!conn->finished)
+            conn->phase->advance(conn->state);
+        if (pump_resume(&conn->requests) || moved)
+            conn->again = true;
+    }
+    if (conn->finished) {
+        wind_down(conn);
+    } else {
+        update_reading(conn, conn->client, &conn->requests);
+        update_reading(conn, conn->server, &conn->replies);
+    }
+    conn->advancing = false;
+}
+
+void conn_wake_at(struct conn *conn, uint64_t time)
+{
+    uint64_t now = uv_now(conn->timer.loop);
+
+    uv_timer_start(&conn->timer, on_timer, time > now ? time - now : 0, 0);
+}
+
+void conn_drop_client(struct conn *conn)
+{
+    stream_close(conn->client);
+    conn->client = conn->replies.to = NULL;
+    pump_halt(&conn->requests);
+    conn->again = true;
+}
+
+void conn_finish(struct conn *conn)
+{
+    conn->finished = true;
+    pump_halt(&conn->requests);
+    pump_halt(&conn->replies);
+}
+
+static void send_fatal(struct conn *conn, const char *sqlstate, const char *cause)
+{
+    if (!conn->client || conn->client->handshaking || !pump_is_between_messages(&conn->replies))
+        return;
+    char *text = xformat("ddlgate: %s", cause);
+    struct buffer error = {0};
+
+    log_mend_text(text, false);
+    write_report(&error, "FATAL", sqlstate, text);
+    pump_emit(&conn->replies, &error);
+    free(text);
+}
+
+void conn_complain(struct conn *conn, const char *sqlstate, const char *format, ...)
+{
+    va_list arguments;
+    char cause[1024];
+
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof(cause), format, arguments);
+    va_end(arguments);
+    metrics[METRIC_CONNECTIONS_REFUSED]++;
+    conn_log(conn, LEVEL_ERROR, "connection_failed",
+             json_pack("{s:s,s:o}", "sqlstate", sqlstate, "reason", log_text(cause)));
+    send_fatal(conn, sqlstate, cause);
+}
+
+void conn_log(const struct conn *conn, enum level level, const char *event, json_t *fields)
+{
+    json_t *all = json_pack("{s:o*,s:I,s:o*,s:o*,s:o*}", "node", log_text(conn->node), "conn",
+                            (json_int_t)conn->id, "pid", conn->pid ? json_integer(conn->pid) : NULL,
+                            "user", log_text(conn->user), "database", log_text(conn->database));
+
+    json_object_update_new(all, fields);
+    log_event(level, event, all);
+}
+
+void conns_watch(void (*on_none)(void))
+{
+    on_last_closed = on_none;
+}
+
+/* Ending one connection can end others, which leave the list at once but are freed later. */
+static void advance_all(void)
+{
+    struct conn *conn;
+    size_t count = 0;
+    struct conn **all = xalloc((metrics[METRIC_CONNECTIONS] + 1) * sizeof(struct conn *));
+
+    DL_FOREACH (conns, conn)
+        all[count++] = conn;
+    for (size_t i = 0; i < count; i++)
+        conn_advance(all[i]);
+    free(all);
+}
+
+void conns_drop_clients(void)
+{
+    struct conn *conn;
+
+    DL_FOREACH (conns, conn)
+        conn_drop_client(conn);
+    advance_all();
+}
+
+void conns_abort(void)
+{
+    struct conn *conn;
+
+    /* All are marked first, or each would hand the mutex to the next as it went. */
+    DL_FOREACH (conns, conn) {
+        if (!conn->finished)
+            send_fatal(conn, "57P01", "the proxy is stopping");
+        conn_finish(conn);
+    }
+    conns_drop_clients();
+}

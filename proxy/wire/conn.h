@@ -1,0 +1,81 @@
+/*
+ * One client and its one server connection. What they say to each other is up to the current
+ * phase: greeting, then login or cancel, then relay.
+ *
+ * Every event ends in conn_advance(), which lets the phase act on whatever has changed. Nothing is
+ * torn down anywhere else, so a phase may end its connection from any of its callbacks.
+ */
+#pragma once
+
+#include "proxy/report/log.h"
+#include "proxy/wire/pump.h"
+
+struct phase {
+    frame_handler *on_request; /* either may be NULL, to hold everything */
+    frame_handler *on_reply;
+    void (*advance)(void *state);
+    void (*end)(void *state);
+};
+
+struct conn {
+    struct stream *client; /* NULL once it is gone */
+    struct stream *server; /* NULL until it is reached */
+    struct pump requests;
+    struct pump replies;
+    bool logged_in; /* until then, the login deadline runs */
+
+    /* For the log. */
+    uint64_t id;
+    uint32_t pid;
+    char *user;
+    char *database;
+    char *node;
+
+    const struct phase *phase;
+    void *state;
+    bool finished;
+    bool advancing;
+    bool again;
+    bool closed;
+    unsigned references;
+    uv_timer_t timer;
+    uv_timer_t nap;
+    struct stream *napping;
+    struct conn *prev, *next;
+};
+
+/* NULL if the client could not be accepted. Give the connection a phase, then advance it. */
+struct conn *conn_accept(uv_stream_t *listener);
+
+/* The caller sees to the state of the phase before. */
+void conn_enter(struct conn *conn, const struct phase *phase, void *state);
+void conn_attach_server(struct conn *conn, struct stream *server);
+
+/* Safe to call from anywhere, even from within itself. */
+void conn_advance(struct conn *conn);
+
+/* Advances the connection at this loop time. Only after login. */
+void conn_wake_at(struct conn *conn, uint64_t time);
+
+/* Closes the client's leg now. */
+void conn_drop_client(struct conn *conn);
+
+/* At the next advance, ends the phase, and closes once the client has what is queued for it. */
+void conn_finish(struct conn *conn);
+
+/* Logs why, and sends the client a FATAL error if the protocol allows one here. */
+void conn_complain(struct conn *conn, const char *sqlstate, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+#define conn_fail(conn, ...) (conn_complain(conn, __VA_ARGS__), conn_finish(conn))
+
+/* Takes over fields, and puts the connection's own before them. */
+void conn_log(const struct conn *conn, enum level level, const char *event, json_t *fields);
+
+/* Keeps the memory, backlogs included, while another thread uses it. */
+void conn_ref(struct conn *conn);
+void conn_unref(struct conn *conn);
+
+/* For stopping. on_none is called whenever the last connection has closed. */
+void conns_watch(void (*on_none)(void));
+void conns_drop_clients(void);
+void conns_abort(void);

@@ -1,0 +1,51 @@
+/* The requests that the server has yet to answer, each with who is owed the reply. */
+#pragma once
+
+#include "proxy/wire/names.h"
+
+/* Past this, the client is made to wait. 2 MB. */
+#define PENDING_LIMIT 65536
+
+enum owner {
+    OWNER_CLIENT,
+    OWNER_JOB,
+    OWNER_NOBODY,
+};
+
+struct request {
+    char type;
+    bool answered; /* in part */
+    enum owner owner;
+    /* When the server confirms the request, name comes to stand for script, or for what source
+     * then stands for. Each may be NULL. */
+    struct name *name;
+    struct name *source;
+    struct script *script;
+};
+
+struct pending {
+    struct request *ring;
+    size_t capacity;
+    size_t first;
+    size_t count;
+    size_t bytes;     /* of the requests' scripts */
+    size_t syncs;     /* requests that end in ReadyForQuery */
+    size_t copy_ends; /* CopyDone and CopyFail */
+    bool copying;     /* the first request is reading COPY data */
+    bool skipping;    /* after an error, the server ignores all before the next Sync */
+    bool unflushed;   /* the server may be holding back replies */
+};
+
+/* Notes any message sent to the server. Takes over the request's references. */
+void pending_push(struct pending *pending, struct request request);
+
+/* Notes one message from the server, and says whose it is. */
+enum owner pending_on_reply(struct pending *pending, char type);
+
+/* Who would be given a data row. */
+enum owner pending_owner(const struct pending *pending);
+
+/* Whether the server is waiting for COPY data that the client has not yet ended. */
+bool pending_awaits_copy_data(const struct pending *pending);
+
+void pending_free(struct pending *pending);

@@ -1,0 +1,166 @@
+#include "proxy/wire/pump.h"
+
+#include "proxy/report/metrics.h"
+#include "proxy/wire/message.h"
+
+#include <sys/param.h>
+
+static void write_run(struct pump *pump)
+{
+    if (pump->to && pump->run.length)
+        stream_write(pump->to, pump->run);
+    pump->run.length = 0;
+}
+
+static bool is_blocked(const struct pump *pump)
+{
+    return pump->to && stream_is_congested(pump->to) && !pump->urgent;
+}
+
+/* Passes on, or drops, the part of the current message that starts data. */
+static size_t stream_body(struct pump *pump, struct slice data)
+{
+    size_t count = MIN(MIN(pump->remaining, data.length), STREAM_READ_SIZE);
+
+    if (pump->dropping)
+        write_run(pump);
+    else if (pump->run.length)
+        pump->run.length += count;
+    else
+        pump->run = (struct slice){data.data, count};
+    pump->remaining -= count;
+    pump->bulk += pump->bulk_type ? count : 0;
+    return count;
+}
+
+static enum verdict judge(struct pump *pump, struct slice data, size_t length, bool kept)
+{
+    char type = *data.data;
+
+    if (type && type == pump->bulk_type)
+        return FORWARD_BULK;
+    struct frame frame = {
+        type, length, {data.data + HEADER_SIZE, MIN(length, data.length - HEADER_SIZE)}, kept};
+    pump->bulk_type = 0;
+    pump->bulk = 0;
+    return pump->handler(pump->context, &frame);
+}
+
+/* Returns whether the message that starts data may now move. */
+static bool begin_message(struct pump *pump, struct slice data, bool kept)
+{
+    if (data.length < HEADER_SIZE) {
+        pump->starved = true;
+        return false;
+    }
+    uint32_t length = load_u32(data.data + 1);
+    if (length < sizeof(length) || length > INT32_MAX) {
+        pump->lost = true;
+        return false;
+    }
+
+    enum verdict verdict = judge(pump, data, length - sizeof(length), kept);
+    if (verdict == COLLECT || verdict == HOLD) {
+        pump->starved = verdict == COLLECT;
+        return false;
+    }
+    if (verdict == FORWARD_BULK)
+        pump->bulk_type = *data.data;
+    pump->dropping = verdict == DROP;
+    pump->remaining = 1 + (size_t)length;
+    return true;
+}
+
+/* Returns how much of data was dealt with. */
+static size_t process(struct pump *pump, struct slice data, bool kept)
+{
+    struct slice rest = data;
+
+    pump->starved = false;
+    while (rest.length && pump->handler && (pump->remaining || begin_message(pump, rest, kept))) {
+        rest = slice_from(rest, stream_body(pump, rest));
+        if (pump->run.length >= STREAM_READ_SIZE) {
+            write_run(pump);
+            if (is_blocked(pump))
+                break;
+        }
+    }
+    write_run(pump);
+    pump->starved |= !rest.length;
+    return data.length - rest.length;
+}
+
+void pump_feed(struct pump *pump, struct slice data)
+{
+    if (pump->backlog.length)
+        pump->starved = false;
+    else
+        data = slice_from(data, process(pump, data, false));
+    if (data.length) {
+        buffer_add(&pump->backlog, data.data, data.length);
+        metrics[METRIC_INSPECTION_BYTES] += data.length;
+    }
+}
+
+bool pump_resume(struct pump *pump)
+{
+    if (!pump->backlog.length || is_blocked(pump))
+        return false;
+    size_t count = process(pump, pump_backlog(pump), true);
+    if (count)
+        pump_consume(pump, count);
+    return count > 0;
+}
+
+void pump_emit(struct pump *pump, struct buffer *messages)
+{
+    write_run(pump);
+    pump->bulk_type = 0; /* what follows ours is a new matter */
+    if (pump->to)
+        stream_write(pump->to, buffer_slice(messages));
+    buffer_free(messages);
+}
+
+bool pump_is_between_messages(const struct pump *pump)
+{
+    return !pump->remaining || pump->dropping;
+}
+
+bool pump_wants_input(const struct pump *pump)
+{
+    return !is_blocked(pump) && (pump->starved || pump_backlog(pump).length < PUMP_BACKLOG_LIMIT);
+}
+
+struct slice pump_backlog(const struct pump *pump)
+{
+    return slice_from(buffer_slice(&pump->backlog), pump->consumed);
+}
+
+void pump_consume(struct pump *pump, size_t count)
+{
+    pump->consumed += count;
+    struct slice rest = pump_backlog(pump);
+
+    /* Copying the rest only once it is the smaller part keeps the cost linear. */
+    if (rest.length <= pump->consumed) {
+        struct buffer smaller = {0};
+
+        if (rest.length)
+            buffer_add(&smaller, rest.data, rest.length);
+        pump_free(pump);
+        pump->backlog = smaller;
+        metrics[METRIC_INSPECTION_BYTES] += smaller.length;
+    }
+}
+
+void pump_halt(struct pump *pump)
+{
+    pump->handler = NULL;
+}
+
+void pump_free(struct pump *pump)
+{
+    metrics[METRIC_INSPECTION_BYTES] -= pump->backlog.length;
+    buffer_free(&pump->backlog);
+    pump->consumed = 0;
+}
