@@ -27,3 +27,10 @@ subdir('rules')
 subdir('proxy')
 
 ddlgate = executable('ddlgate', 'proxy/main.c', dependencies: proxy, install: true)
+
+if fs.exists('packaging/meson.build')
+  subdir('packaging')
+endif
+if fs.exists('tests/meson.build')
+  subdir('tests')
+endif
