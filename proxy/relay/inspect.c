@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-_Static_assert(SPLIT_GRAMMAR_LIMIT >= PUMP_BACKLOG_LIMIT, "the backlog stays put under the pool");
-
 struct inspection {
     struct conn *conn;
     struct slice sql;
@@ -69,13 +67,15 @@ static void send_to_pool(struct inspection *inspection)
 
 static bool reads_alike(const struct dialect *a, const struct dialect *b)
 {
-    return a->encoding_id == b->encoding_id && a->backslash_escapes == b->backslash_escapes;
+    return a->redshift == b->redshift && a->encoding_id == b->encoding_id &&
+           a->backslash_escapes == b->backslash_escapes;
 }
 
 struct script *inspect(struct inspection **inspection, struct conn *conn, const struct frame *frame,
                        struct slice sql, const struct dialect *dialect)
 {
-    bool large = sql.length > SPLIT_GRAMMAR_LIMIT;
+    /* At this size the pump stops reading, so the text stays put while the pool works on it. */
+    bool large = sql.length >= PUMP_BACKLOG_LIMIT;
 
     if (*inspection && (*inspection)->in_pool)
         return NULL;

@@ -311,6 +311,9 @@ static bool needs_probe(const struct job *job)
 
     if (relay->plpgsql != PLPGSQL_UNKNOWN || relay->transaction.status == STATUS_FAILED)
         return false;
+    /* Its Sync would commit a batch that the client has left open. */
+    if (job->origin == JOB_FOR_QUERY && relay->transaction.in_batch)
+        return false;
     for (size_t i = 0; i < job->steps.count; i++) {
         if (job->steps.items[i].plan.first_count)
             return !job->situation.in_transaction || job->steps.items[i].statement->ordinal == 0;

@@ -29,7 +29,7 @@ static size_t stream_body(struct pump *pump, struct slice data)
     else
         pump->run = (struct slice){data.data, count};
     pump->remaining -= count;
-    pump->bulk += pump->bulk_type ? count : 0;
+    pump->bulk += pump->in_bulk ? count : 0;
     return count;
 }
 
@@ -41,9 +41,12 @@ static enum verdict judge(struct pump *pump, struct slice data, size_t length, b
         return FORWARD_BULK;
     struct frame frame = {
         type, length, {data.data + HEADER_SIZE, MIN(length, data.length - HEADER_SIZE)}, kept};
-    pump->bulk_type = 0;
-    pump->bulk = 0;
-    return pump->handler(pump->context, &frame);
+    enum verdict verdict = pump->handler(pump->context, &frame);
+
+    pump->bulk_type = (char)(verdict == FORWARD_BULK ? type : 0);
+    if (verdict != FORWARD_BULK)
+        pump->bulk = 0;
+    return verdict;
 }
 
 /* Returns whether the message that starts data may now move. */
@@ -64,9 +67,8 @@ static bool begin_message(struct pump *pump, struct slice data, bool kept)
         pump->starved = verdict == COLLECT;
         return false;
     }
-    if (verdict == FORWARD_BULK)
-        pump->bulk_type = *data.data;
     pump->dropping = verdict == DROP;
+    pump->in_bulk = verdict == FORWARD_BULK;
     pump->remaining = 1 + (size_t)length;
     return true;
 }
@@ -77,6 +79,7 @@ static size_t process(struct pump *pump, struct slice data, bool kept)
     struct slice rest = data;
 
     pump->starved = false;
+    pump->bulk_type = 0; /* since the last call, the handler may have changed its mind */
     while (rest.length && pump->handler && (pump->remaining || begin_message(pump, rest, kept))) {
         rest = slice_from(rest, stream_body(pump, rest));
         if (pump->run.length >= STREAM_READ_SIZE) {
@@ -115,7 +118,6 @@ bool pump_resume(struct pump *pump)
 void pump_emit(struct pump *pump, struct buffer *messages)
 {
     write_run(pump);
-    pump->bulk_type = 0; /* what follows ours is a new matter */
     if (pump->to)
         stream_write(pump->to, buffer_slice(messages));
     buffer_free(messages);
@@ -141,6 +143,7 @@ void pump_consume(struct pump *pump, size_t count)
     pump->consumed += count;
     struct slice rest = pump_backlog(pump);
 
+    pump->starved |= !rest.length;
     /* Copying the rest only once it is the smaller part keeps the cost linear. */
     if (rest.length <= pump->consumed) {
         struct buffer smaller = {0};

@@ -41,6 +41,7 @@ struct pump {
     size_t consumed;
     size_t remaining; /* of the message that is streaming */
     bool dropping;
+    bool in_bulk;
     char bulk_type;
     struct slice run; /* forwarded, but not yet written */
 };
