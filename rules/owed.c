@@ -57,8 +57,7 @@ char *owed_failure_text(const char *shown, const char *cause)
         {"could not open relation with OID", "cannot open the relation with OID"},
         {"conflict with concurrent transaction", "a clash with another transaction"},
     };
-    char *text =
-        xformat("ddlgate: the commit stood, but the VACUUM did not (%s): %s", shown, cause);
+    char *text = xformat("the commit stood, but the VACUUM did not (%s): %s", shown, cause);
 
     for (size_t i = 0; i < COUNT_OF(rewordings); i++) {
         struct buffer reworded = {0};

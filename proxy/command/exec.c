@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <openssl/pem.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* As shells have them. */
@@ -22,6 +23,7 @@
 static uv_process_t child;
 static bool running;
 static bool has_own_group;
+static bool under_nohup;
 static int exit_status;
 
 /* The roots that the command would have trusted, and our certificate. Returns the file's path. */
@@ -66,6 +68,8 @@ static void on_exit_of_child(uv_process_t *process, int64_t status, int signal_n
 /* The proxy goes on serving meanwhile, since dbt cancels its queries through it. */
 static void on_signal(int number, bool from_terminal)
 {
+    if (number == SIGHUP && under_nohup)
+        return;
     if (running && has_own_group)
         kill(-child.pid, number);
     else if (running && !from_terminal)
@@ -83,7 +87,19 @@ static bool has_terminal(void)
     return terminal >= 0;
 }
 
-static void spawn(void)
+/* The service has raised our limit on open files, but the command is to have the one given. */
+static int spawn_with_limit(const uv_process_options_t *options, struct rlimit files)
+{
+    struct rlimit ours = {0};
+
+    getrlimit(RLIMIT_NOFILE, &ours);
+    setrlimit(RLIMIT_NOFILE, &files);
+    int status = uv_spawn(uv_default_loop(), &child, options);
+    setrlimit(RLIMIT_NOFILE, &ours);
+    return status;
+}
+
+static void spawn(struct rlimit files)
 {
     uv_stdio_container_t stdio[3];
 
@@ -93,7 +109,7 @@ static void spawn(void)
      * A second SIGINT would stop dbt from cancelling. A runner may signal our whole group, so the
      * command gets a group of its own, unless it needs ours to use the terminal.
      */
-    has_own_group = !has_terminal();
+    has_own_group = under_nohup || !has_terminal();
     const uv_process_options_t options = {
         .file = settings.operands[0],
         .args = settings.operands,
@@ -102,7 +118,7 @@ static void spawn(void)
         .stdio_count = COUNT_OF(stdio),
         .exit_cb = on_exit_of_child,
     };
-    int status = uv_spawn(uv_default_loop(), &child, &options);
+    int status = spawn_with_limit(&options, files);
 
     running = status == 0;
     if (!running) {
@@ -115,6 +131,13 @@ static void spawn(void)
 
 int command_exec(void)
 {
+    struct rlimit given_files = {0};
+    struct sigaction hangup = {0};
+
+    getrlimit(RLIMIT_NOFILE, &given_files);
+    sigaction(SIGHUP, NULL, &hangup);
+    under_nohup = hangup.sa_handler == SIG_IGN;
+
     struct endpoint address = service_start(on_signal);
     char *bundle = write_bundle();
     struct buffer summary = {0};
@@ -123,7 +146,7 @@ int command_exec(void)
     setenv("DDLGATE_PORT", address.port, true);
     setenv(X509_get_default_cert_file_env(), bundle, true);
     unsetenv("DDLGATE_LOCK_URL");
-    spawn();
+    spawn(given_files);
     service_run();
     unlink(bundle);
     free(bundle);

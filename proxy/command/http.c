@@ -96,6 +96,8 @@ static void on_timer(uv_timer_t *handle)
 {
     MHD_UNSIGNED_LONG_LONG timeout_ms;
 
+    /* At its connection limit, it listens again only in the run after one has closed. */
+    MHD_run(server);
     MHD_run(server);
     if (MHD_get_timeout(server, &timeout_ms) == MHD_YES)
         uv_timer_start(handle, on_timer, timeout_ms ? timeout_ms : 1, 0);

@@ -12,13 +12,19 @@ static uv_poll_t watcher;
 static int descriptor;
 static signal_handler *on_signal;
 
+static bool is_from_terminal(const struct signalfd_siginfo *info)
+{
+    /* A terminal's hang-up goes to the session's leader alone. */
+    return info->ssi_code == SI_KERNEL && !(info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     struct signalfd_siginfo info;
 
     (void)poll, (void)status, (void)events;
     if (read(descriptor, &info, sizeof(info)) == sizeof(info))
-        on_signal((int)info.ssi_signo, info.ssi_code == SI_KERNEL);
+        on_signal((int)info.ssi_signo, is_from_terminal(&info));
 }
 
 void signals_start(signal_handler *handler)

@@ -55,6 +55,8 @@ const char *endpoint_parse(struct endpoint *endpoint, const char *text, const ch
     char authority[sizeof(endpoint->host)];
     const char *port = default_port;
 
+    if (strcasestr(text, "?port=") || strcasestr(text, "&port="))
+        return "put the port after the host, not among the URL's parameters";
     if (whole.length >= sizeof(authority))
         return "the host name is too long";
     snprintf(authority, sizeof(authority), "%.*s", (int)whole.length, whole.data);
@@ -81,6 +83,11 @@ bool endpoint_is_numeric(const struct endpoint *endpoint)
     return numeric;
 }
 
+static bool is_named(const struct endpoint *endpoint, const char *host)
+{
+    return strcasecmp(endpoint->host, host) == 0;
+}
+
 bool endpoint_is_loopback(const struct endpoint *endpoint)
 {
     struct in_addr ipv4;
@@ -90,5 +97,16 @@ bool endpoint_is_loopback(const struct endpoint *endpoint)
         return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     if (inet_pton(AF_INET6, endpoint->host, &ipv6))
         return IN6_IS_ADDR_LOOPBACK(&ipv6);
-    return strcasecmp(endpoint->host, "localhost") == 0;
+    return is_named(endpoint, "localhost");
+}
+
+bool endpoint_reaches(const struct endpoint *target, const struct endpoint *listener)
+{
+    bool everywhere = is_named(listener, "0.0.0.0") || is_named(listener, "::");
+    bool by_name = (is_named(target, "localhost") && is_named(listener, "127.0.0.1")) ||
+                   (is_named(listener, "localhost") && is_named(target, "127.0.0.1"));
+
+    return strcmp(target->port, listener->port) == 0 &&
+           (is_named(target, listener->host) || by_name ||
+            (everywhere && endpoint_is_loopback(target)));
 }

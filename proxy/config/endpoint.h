@@ -20,3 +20,6 @@ MUST_CHECK const char *endpoint_parse(struct endpoint *endpoint, const char *tex
 
 bool endpoint_is_numeric(const struct endpoint *endpoint);
 bool endpoint_is_loopback(const struct endpoint *endpoint);
+
+/* Whether connecting to target plainly leads to this machine's listener. */
+bool endpoint_reaches(const struct endpoint *target, const struct endpoint *listener);

@@ -120,21 +120,37 @@ static void print_help(void)
          "The flag wins.");
 }
 
+/* The size of the white space that starts text. Web pages add no-break and zero-width spaces. */
+static size_t space_at(const char *text)
+{
+    static const char *const invisible[] = {"\u00a0", "\u200b", "\ufeff"};
+
+    for (size_t i = 0; i < COUNT_OF(invisible); i++) {
+        if (strncmp(text, invisible[i], strlen(invisible[i])) == 0)
+            return strlen(invisible[i]);
+    }
+    return isspace((unsigned char)*text) ? 1 : 0;
+}
+
 static char *trimmed(const char *text)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
-        length--;
+    size_t length = 0;
+
+    while (space_at(text))
+        text += space_at(text);
+    for (size_t at = 0; text[at];) {
+        if (space_at(text + at))
+            at += space_at(text + at);
+        else
+            length = ++at;
+    }
     return xstrndup(text, length);
 }
 
 /* A pasted connection string may hold a password, before an @ or as a parameter. */
 static char *without_secrets(const char *text)
 {
-    const char *password = strcasestr(text, "password=");
-    size_t end = password ? (size_t)(password - text) : strcspn(text, "?");
+    size_t end = strcspn(text, "?;=");
     const char *at = strrchr(text, '@');
     size_t start = at ? (size_t)(at - text) : 0;
 
@@ -242,13 +258,17 @@ static void complete_proxy_settings(void)
         options_die("--upstream (or DDLGATE_UPSTREAM) is required; see ddlgate --help");
     if (settings.command == COMMAND_EXEC)
         value_address("127.0.0.1:0", NULL, &settings.listen);
-    if (strcasecmp(settings.upstream.text, settings.listen.text) == 0)
+    if (endpoint_reaches(&settings.upstream, &settings.listen))
         options_die("--upstream \"%s\" is ddlgate's own --listen address", settings.upstream.text);
     if (!settings.tls_cert != !settings.tls_key)
         options_die("--tls-cert and --tls-key go together");
 
     if (settings.sslmode == SSLMODE_UNSET)
         settings.sslmode = loopback && !settings.upstream_ca ? SSLMODE_PREFER : SSLMODE_VERIFY_FULL;
+    /* With no name to check, the system's roots would vouch for anyone with a public certificate.
+     */
+    if (settings.sslmode == SSLMODE_VERIFY_CA && !settings.upstream_ca)
+        options_die("--upstream-sslmode verify-ca needs --upstream-ca");
     /* As in libpq, whoever names a CA wants it checked. */
     if (settings.sslmode == SSLMODE_REQUIRE && settings.upstream_ca)
         settings.sslmode = SSLMODE_VERIFY_CA;

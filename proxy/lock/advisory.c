@@ -10,14 +10,6 @@
 #define TURNSTILE VACUUM_SLOT_LIMIT
 #define NOTICE_PREFIX "holder "
 
-/* A holder shows "ddlgate PID TABLE" as its application_name. */
-#define RAISE_HOLDER                                                                               \
-    "RAISE INFO '" NOTICE_PREFIX "%%', (SELECT "                                                   \
-    "COALESCE(1000 * extract(epoch FROM clock_timestamp() - a.state_change), 0)::bigint "          \
-    "|| substr(a.application_name, 8) FROM pg_locks l JOIN pg_stat_activity a USING (pid) "        \
-    "WHERE l.locktype = 'advisory' AND l.granted AND l.objsubid = 2 AND l.classid = %" PRIu32 " "  \
-    "AND l.objid < %d ORDER BY a.state_change LIMIT 1); PERFORM pg_stat_clear_snapshot(); "
-
 const char ADVISORY_RELEASE_SQL[] = "SELECT pg_advisory_unlock_all(); RESET application_name";
 
 static uint64_t cluster_key(void)
@@ -30,11 +22,40 @@ static uint32_t cluster_number(void)
     return (uint32_t)(cluster_key() >> 33);
 }
 
-static void add_lock(struct buffer *sql, const char *mode, const char *key)
+/*
+ * Names one who has a slot: if there is one, who also has the claim. It shows "ddlgate PID TABLE"
+ * as its application_name.
+ */
+static void add_holder_notice(struct buffer *sql, uint64_t claim)
 {
-    buffer_printf(sql, "IF NOT pg_try_advisory_lock%s(%s) THEN " RAISE_HOLDER, mode, key,
-                  cluster_number(), TURNSTILE);
+    buffer_printf(
+        sql,
+        "RAISE INFO '" NOTICE_PREFIX "%%', (WITH held AS (SELECT * FROM pg_locks "
+        "WHERE locktype = 'advisory' AND granted) "
+        "SELECT COALESCE(1000 * extract(epoch FROM clock_timestamp() - state_change), 0)::bigint "
+        "|| substr(application_name, 8) FROM held JOIN pg_stat_activity USING (pid) "
+        "WHERE datname = current_database() AND objsubid = 2 AND classid = %" PRIu32
+        " AND objid < %d "
+        "ORDER BY pid NOT IN (SELECT pid FROM held WHERE objsubid = 1 AND objid::bigint = %" PRIu32
+        "), "
+        "state_change LIMIT 1); PERFORM pg_stat_clear_snapshot(); ",
+        cluster_number(), TURNSTILE, (uint32_t)claim);
+}
+
+static void add_lock(struct buffer *sql, const char *mode, const char *key, uint64_t claim)
+{
+    buffer_printf(sql, "IF NOT pg_try_advisory_lock%s(%s) THEN ", mode, key);
+    add_holder_notice(sql, claim);
     buffer_printf(sql, "PERFORM pg_advisory_lock%s(%s); END IF; ", mode, key);
+}
+
+static void add_claim_lock(struct buffer *sql, const struct claim *claim)
+{
+    uint64_t number = claim->key ^ cluster_key();
+    char key[32];
+
+    snprintf(key, sizeof(key), "%" PRId64, (int64_t)number);
+    add_lock(sql, claim->exclusive ? "" : "_shared", key, number);
 }
 
 static void add_slot_lock(struct buffer *sql, int slot)
@@ -42,7 +63,7 @@ static void add_slot_lock(struct buffer *sql, int slot)
     char key[32];
 
     snprintf(key, sizeof(key), "%" PRIu32 ", %d", cluster_number(), slot);
-    add_lock(sql, "", key);
+    add_lock(sql, "", key, 0);
 }
 
 /* Nothing waits for "any one of these locks", so the first in line at a turnstile polls them. */
@@ -52,9 +73,12 @@ static void add_any_slot_lock(struct buffer *sql)
     buffer_printf(sql,
                   "<<polling>> FOR attempt IN 1..2147483647 LOOP FOR slot IN 0..%u LOOP "
                   "EXIT polling WHEN pg_try_advisory_lock(%" PRIu32 ", slot); END LOOP; "
-                  "IF attempt = 1 THEN " RAISE_HOLDER "END IF; PERFORM pg_sleep(0.01); END LOOP; "
-                  "PERFORM pg_advisory_unlock(%" PRIu32 ", %d); ",
-                  settings.vacuum_slots - 1, cluster_number(), cluster_number(), TURNSTILE,
+                  "IF attempt = 1 THEN ",
+                  settings.vacuum_slots - 1, cluster_number());
+    add_holder_notice(sql, 0);
+    buffer_printf(sql,
+                  "END IF; PERFORM pg_sleep(0.01); END LOOP; PERFORM pg_advisory_unlock(%" PRIu32
+                  ", %d); ",
                   cluster_number(), TURNSTILE);
 }
 
@@ -64,10 +88,8 @@ char *advisory_acquire_sql(const struct claims *claims, uint32_t pid, const char
     char text[64];
 
     buffer_add_text(&sql, "DO $$ BEGIN ");
-    for (size_t i = 0; i < claims->count; i++) {
-        snprintf(text, sizeof(text), "%" PRId64, (int64_t)(claims->items[i].key ^ cluster_key()));
-        add_lock(&sql, claims->items[i].exclusive ? "" : "_shared", text);
-    }
+    for (size_t i = 0; i < claims->count; i++)
+        add_claim_lock(&sql, &claims->items[i]);
     if (settings.vacuum_slots == 1)
         add_slot_lock(&sql, 0);
     else

@@ -55,8 +55,14 @@ static void advance(struct seat *seat)
         link_send(&seat->link, sql);
         free(sql);
     }
-    if (seat->link.state == LINK_AWAITING_CONNECTION)
+    if (seat->link.state == LINK_AWAITING_CONNECTION && seat->asked) {
         seat->asked = false;
+        if (tenant && tenant->admitted)
+            log_event(LEVEL_ERROR, "lock_lost",
+                      json_pack("{s:I,s:o,s:s}", "pid", (json_int_t)tenant->pid, "table",
+                                log_text(tenant->table), "hint",
+                                "another replica's VACUUM may overlap this one"));
+    }
     if (tenant && (seat->link.problem || seat->link.state == LINK_IDLE))
         admit(tenant);
     else if (tenant && tenant->blocked)
@@ -88,10 +94,10 @@ static char *connect_first(PGconn **connection, bool *hopeless)
     if (!problem)
         problem = url_connect(connection);
     if (problem && !*hopeless && url_answers()) {
-        /* It may have come up just now. If not, it is refusing us. */
+        /* It may have come up just now, or be full for a moment. If not, it is refusing us. */
         free(problem);
         problem = url_connect(connection);
-        *hopeless = problem;
+        *hopeless = problem && !strstr(problem, "too many") && !strstr(problem, "connection slots");
     }
     return problem;
 }

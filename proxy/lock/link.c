@@ -7,6 +7,8 @@
 
 static const struct retry RECONNECT = {.first_delay_ms = 200, .longest_delay_ms = 5000};
 #define POOL_BUSY_DELAY_MS 10
+/* Keepalives cannot tell a frozen server, or a balancer with nothing behind it. */
+#define ANSWER_TIMEOUT_MS 10000
 
 /* libpq resolves names by blocking, so connecting takes a pool thread: one at a time. */
 static bool connecting;
@@ -81,9 +83,10 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 {
     struct link *link = poll->data;
 
-    (void)events;
     /* libpq closes a failed socket itself, which must not happen while libuv watches it. */
     uv_poll_stop(poll);
+    if (events & UV_READABLE)
+        uv_timer_stop(&link->timer);
     if (status < 0 || !PQconsumeInput(link->connection))
         link_restart(link);
     read_results(link);
@@ -163,9 +166,18 @@ void link_start(struct link *link, PGconn *connection, char *problem)
         link_restart(link);
 }
 
+static void on_silence(uv_timer_t *timer)
+{
+    struct link *link = timer->data;
+
+    back_off(link, xformat("it did not answer within %d s", ANSWER_TIMEOUT_MS / 1000));
+    link->on_change(link);
+}
+
 void link_send(struct link *link, const char *sql)
 {
     link->state = LINK_AWAITING_RESULT;
+    uv_timer_start(&link->timer, on_silence, ANSWER_TIMEOUT_MS, 0);
     uv_poll_stop(link->poll);
     if (PQsendQuery(link->connection, sql))
         watch(link);

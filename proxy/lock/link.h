@@ -30,7 +30,10 @@ struct link {
 /* Takes over the result of a first attempt: a connection, a problem, or neither. */
 void link_start(struct link *link, PGconn *connection, char *problem);
 
-/* Only when idle. The link is idle again once it has succeeded; failure ends the session. */
+/*
+ * Only when idle. The link is idle again once it has succeeded; failure ends the session. SQL that
+ * is going to wait must first raise a notice, or its silence counts as failure.
+ */
 void link_send(struct link *link, const char *sql);
 
 /* Ends the session and starts another. */

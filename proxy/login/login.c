@@ -20,6 +20,7 @@ struct login {
     struct dial *dial;
     bool challenged; /* the warehouse has asked for some proof */
     bool retry_in_plaintext;
+    bool negotiated; /* the client has had a NegotiateProtocolVersion, and takes no second */
     struct deputy *deputy;
     size_t bytes;
 };
@@ -186,7 +187,11 @@ static enum verdict on_reply(void *context, const struct frame *frame)
     count_frame(login, frame, verdict);
     if (frame->type == MSG_AUTHENTICATION)
         return on_authentication(login, frame->body);
-    return frame->type == MSG_ERROR ? on_refused(login, frame) : FORWARD;
+    if (frame->type == MSG_NEGOTIATE_VERSION) {
+        verdict = login->negotiated ? DROP : FORWARD;
+        login->negotiated = true;
+    }
+    return frame->type == MSG_ERROR ? on_refused(login, frame) : verdict;
 }
 
 /* One that has shut only its sending side, with requests on their way, still wants the replies. */

@@ -6,8 +6,9 @@
 
 #include <stdlib.h>
 
-/* Lets a second and a third address be tried within the login deadline. */
-#define ADDRESS_TIMEOUT_MS 8000
+/* Both fit the login deadline. The last address gets longer, for a warehouse that has to wake. */
+#define ADDRESS_TIMEOUT_MS 5000
+#define DIAL_TIMEOUT_MS 25000
 
 static const char SSL_REQUEST[] = {0, 0, 0, 8, 0x04, (char)0xd2, 0x16, 0x2f};
 
@@ -21,6 +22,8 @@ struct dial {
     dial_done *done;
     void *owner;
     bool plaintext;
+    struct addrinfo *failed_tls; /* under prefer, the address to try again without */
+    uint64_t started_at;
     unsigned references; /* the timer's, and the resolver's */
     uv_timer_t timer;
     uv_getaddrinfo_t resolver;
@@ -93,7 +96,7 @@ static void try_next_address(struct dial *dial, const char *cause)
 
 static void on_connection(struct dial *dial)
 {
-    if (dial->plaintext) {
+    if (dial->plaintext || dial->address == dial->failed_tls) {
         finish(dial, NULL);
         return;
     }
@@ -124,7 +127,7 @@ static void on_tls_answer(struct dial *dial)
 static void on_handshake_failed(struct dial *dial)
 {
     if (settings.sslmode == SSLMODE_PREFER) {
-        dial->plaintext = true;
+        dial->failed_tls = dial->address;
         try_address(dial);
         return;
     }
@@ -156,6 +159,15 @@ static void on_change(void *owner)
         finish(dial, NULL);
 }
 
+static uint64_t patience_ms(const struct dial *dial)
+{
+    uint64_t spent = uv_now(dial->timer.loop) - dial->started_at;
+
+    if (dial->address->ai_next || spent + ADDRESS_TIMEOUT_MS > DIAL_TIMEOUT_MS)
+        return ADDRESS_TIMEOUT_MS;
+    return DIAL_TIMEOUT_MS - spent;
+}
+
 static void on_timeout(uv_timer_t *timer)
 {
     try_next_address(timer->data, "timed out");
@@ -172,7 +184,7 @@ static void try_address(struct dial *dial)
         dial->stream = stream_new(&events, dial);
         int status = stream_connect(dial->stream, dial->address->ai_addr);
         if (status == 0) {
-            uv_timer_start(&dial->timer, on_timeout, ADDRESS_TIMEOUT_MS, 0);
+            uv_timer_start(&dial->timer, on_timeout, patience_ms(dial), 0);
             return;
         }
         note_problem(dial, uv_strerror(status));
@@ -204,6 +216,7 @@ struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dia
     dial->done = done;
     dial->owner = owner;
     dial->plaintext = plaintext || settings.sslmode == SSLMODE_DISABLE;
+    dial->started_at = uv_now(uv_default_loop());
     dial->references = 2;
     dial->timer.data = dial->resolver.data = dial;
     uv_timer_init(uv_default_loop(), &dial->timer);

@@ -185,7 +185,8 @@ static const char *remedy_for(long result)
     switch (result) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
-        return "give --upstream the name on the certificate, or use --upstream-sslmode verify-ca";
+        return "give --upstream the name on the certificate, or use --upstream-sslmode verify-ca "
+               "with --upstream-ca";
     case X509_V_ERR_CERT_HAS_EXPIRED:
     case X509_V_ERR_CERT_NOT_YET_VALID:
         return "renew it; --upstream-sslmode require with no --upstream-ca would skip the check";

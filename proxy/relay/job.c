@@ -97,22 +97,28 @@ void job_abandon(struct job *job)
     destroy(job);
 }
 
+bool job_tell_of_broken_promise(const struct job *job, const char *severity, const char *sqlstate,
+                                const char *cause)
+{
+    const struct owed *owed = job->owed;
+
+    if (!owed || !owed->debt.promised || owed->state != OWED_AFTER_COMMIT ||
+        !job->relay->ready_owed)
+        return false;
+    char *text = owed_failure_text(job->script->statements[0].shown, cause);
+    speak_to_client(job->relay, severity, sqlstate, text);
+    free(text);
+    return true;
+}
+
 static void close_debt(struct job *job)
 {
-    struct relay *relay = job->relay;
-    struct owed *owed = job->owed;
-
     if (job->outcome == OUTCOME_SUCCESS) {
-        ledger_paid(&relay->ledger, owed);
+        ledger_paid(&job->relay->ledger, job->owed);
         return;
     }
-    if (relay->ready_owed && owed->debt.promised && owed->state == OWED_AFTER_COMMIT) {
-        char *text = owed_failure_text(job->script->statements[0].shown, job->cause);
-
-        speak_to_client(relay, "ERROR", job->sqlstate, text);
-        free(text);
-    }
-    ledger_failed(&relay->ledger, owed, job->sqlstate, job->reason);
+    job_tell_of_broken_promise(job, "ERROR", job->sqlstate, job->cause);
+    ledger_failed(&job->relay->ledger, job->owed, job->sqlstate, job->reason);
 }
 
 static void finish(struct job *job)
@@ -122,10 +128,7 @@ static void finish(struct job *job)
     if (job->origin == JOB_FOR_DEBT) {
         close_debt(job);
     } else if (job->cause) {
-        char *text = xformat("ddlgate: %s", job->cause);
-
-        speak_to_client(relay, "ERROR", job->sqlstate, text);
-        free(text);
+        speak_to_client(relay, "ERROR", job->sqlstate, job->cause);
         relay->discarding = job->origin == JOB_FOR_EXECUTE;
     }
     relay->ready_owed |= job->origin == JOB_FOR_QUERY;
@@ -225,6 +228,9 @@ static bool give_up_if_due(struct job *job)
         job_set_failure(job, "57014", "canceling statement due to user request",
                         "it was cancelled");
     } else if (!job->owed && (!conn->client || conn->client->ended)) {
+        /* It may have shut only its sending side. */
+        speak_to_client(job->relay, "FATAL", "08003",
+                        "the client closed the connection while its statement waited");
         conn_drop_client(conn);
         job_set_failure(job, "08003", NULL, NULL);
     } else if (now() >= deadline(job)) {

@@ -58,6 +58,11 @@ void job_advance(struct job *job);
 /* Returns whether that was all it took, the statement not being with the server. */
 bool job_cancel(struct job *job);
 
+/* If the client is waiting on a debt that it was promised, says that this failed. Returns whether.
+ */
+bool job_tell_of_broken_promise(const struct job *job, const char *severity, const char *sqlstate,
+                                const char *cause);
+
 /* The connection has ended. */
 void job_abandon(struct job *job);
 

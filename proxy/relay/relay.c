@@ -43,7 +43,9 @@ static bool check_server_gone(struct relay *relay)
         conn_fail(conn, "08P01", "the warehouse sent a message of impossible length");
     else if (!conn->server->ended || !conn->replies.starved)
         return false;
-    else if (relay->told_fatal || relay->presence != CLIENT_PRESENT)
+    else if (relay->told_fatal || relay->presence != CLIENT_PRESENT ||
+             (relay->job && job_tell_of_broken_promise(relay->job, "FATAL", "08006",
+                                                       "lost the connection to the warehouse")))
         conn_finish(conn);
     else
         conn_fail(conn, "08006", "lost the connection to the warehouse: %s",

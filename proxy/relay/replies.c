@@ -17,16 +17,21 @@ static bool is_fatal(const struct frame *frame)
     return strcmp(severity, "FATAL") == 0 || strcmp(severity, "PANIC") == 0;
 }
 
-static void on_fatal(struct relay *relay, const struct frame *frame)
+static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
 {
     const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
 
     relay->told_fatal = true;
-    if (relay->job)
-        job_set_failure(relay->job, sqlstate, NULL, NULL);
     if (!relay->conn->logged_in)
         conn_log(relay->conn, LEVEL_WARN, "login_refused",
                  json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
+    if (!relay->job)
+        return FORWARD;
+    job_set_failure(relay->job, sqlstate, NULL, NULL);
+    return job_tell_of_broken_promise(relay->job, "FATAL", sqlstate,
+                                      message_field(frame->body, FIELD_MESSAGE))
+               ? DROP
+               : FORWARD;
 }
 
 static void note_connection(struct relay *relay, const struct frame *frame)
@@ -73,10 +78,8 @@ enum verdict relay_on_reply(void *context, const struct frame *frame)
         return FORWARD_BULK;
     if (is_read(frame->type) && !frame_is_whole(frame) && frame->body.length < REPLY_LIMIT)
         return COLLECT;
-    if (is_fatal(frame)) {
-        on_fatal(relay, frame);
-        return FORWARD;
-    }
+    if (is_fatal(frame))
+        return on_fatal(relay, frame);
 
     enum owner owner = pending_on_reply(&relay->pending, frame->type);
     note_connection(relay, frame);

@@ -1,5 +1,7 @@
 #include "proxy/relay/speak.h"
 
+#include <stdlib.h>
+
 #define PRIVATE_NAME "ddlgate private"
 
 #define BYTES(literal) ((struct slice){literal, sizeof(literal) - 1})
@@ -54,13 +56,16 @@ bool speak_settle(struct relay *relay)
     return relay_is_quiet(relay);
 }
 
-void speak_to_client(struct relay *relay, const char *severity, const char *sqlstate, char *text)
+void speak_to_client(struct relay *relay, const char *severity, const char *sqlstate,
+                     const char *cause)
 {
+    char *text = xformat("ddlgate: %s", cause);
     struct buffer out = {0};
 
     log_mend_text(text, strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
     write_report(&out, severity, sqlstate, text);
     pump_emit(&relay->conn->replies, &out);
+    free(text);
 }
 
 void speak_ready(struct relay *relay)

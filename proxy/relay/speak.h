@@ -17,6 +17,7 @@ void speak_bare(struct relay *relay, char type, enum owner owner);
 /* Returns whether the relay is quiet, having asked the server for what it is holding back. */
 bool speak_settle(struct relay *relay);
 
-/* An error or a notice for the client. text may be mended to suit its encoding. */
-void speak_to_client(struct relay *relay, const char *severity, const char *sqlstate, char *text);
+/* An error or a notice in our own name. */
+void speak_to_client(struct relay *relay, const char *severity, const char *sqlstate,
+                     const char *cause);
 void speak_ready(struct relay *relay);

@@ -97,7 +97,7 @@ char *turn_wait(struct turn *turn)
              json_pack("{s:I,s:o*}", "waited_ms", waited_ms(turn, now()), "holder_age_ms",
                        holder.pid ? json_integer((json_int_t)holder.age_ms) : NULL));
     char *blocker = turn_describe_wait(turn);
-    char *notice = xformat("ddlgate: this VACUUM is waiting for %s", blocker);
+    char *notice = xformat("this VACUUM is waiting for %s", blocker);
     free(blocker);
     return notice;
 }

@@ -37,6 +37,7 @@ enum {
     MSG_DATA_ROW = 'D',
     MSG_EMPTY_QUERY = 'I',
     MSG_ERROR = 'E',
+    MSG_NEGOTIATE_VERSION = 'v',
     MSG_NO_DATA = 'n',
     MSG_NOTICE = 'N',
     MSG_NOTIFICATION = 'A',
