@@ -12,6 +12,27 @@
 /* For one statement. The rest still run, but are not logged. */
 #define REPORT_LIMIT 10000
 
+static bool is_word(const char *text)
+{
+    return text && *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_")];
+}
+
+/* A trigger can raise a notice like ours. It must not break a log line, or speak for another. */
+static bool is_well_formed(json_t *report)
+{
+    static const char *const ours[] = {"conn", "pid", "user", "database", "node"};
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (report, key, value) {
+        if (!is_word(key))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        json_object_del(report, ours[i]);
+    return is_word(json_string_value(json_object_get(report, "event")));
+}
+
 static json_t *decode(const char *hex)
 {
     long length = 0;
@@ -22,6 +43,8 @@ static json_t *decode(const char *hex)
     json_t *report = json_loads(text, 0, NULL);
     free(text);
     OPENSSL_free(bytes);
+    if (!is_well_formed(report))
+        reports_forget(&report);
     return report;
 }
 
@@ -85,10 +108,10 @@ void reports_log(json_t **reports, const struct conn *conn, const struct step *s
     json_array_foreach (*reports, index, report) {
         const char *event = json_string_value(json_object_get(report, "event"));
 
-        if (event && strcmp(event, REPORT_RAN) == 0) {
+        if (strcmp(event, REPORT_RAN) == 0) {
             json_array_append_new(ran, redacted_sql(report));
             count++;
-        } else if (event) {
+        } else {
             log_warning(conn, event, report);
         }
     }
