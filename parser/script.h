@@ -1,6 +1,7 @@
 /* What one Query or Parse text holds. This is the parser's front door. */
 #pragma once
 
+#include "parser/split.h"
 #include "parser/statement.h"
 
 /* Each may grow by kilobytes of our SQL. Other statements in the text are not counted. */

@@ -24,6 +24,12 @@ struct source {
     const struct dialect *dialect;
 };
 
+/* Offsets into a source. */
+struct span {
+    size_t start;
+    size_t end;
+};
+
 /* Borrows dialect and text, which holds no NUL and has one after it. */
 struct source source_open(struct slice text, const struct dialect *dialect);
 void source_close(struct source *source);

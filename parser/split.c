@@ -1,5 +1,7 @@
 #include "parser/split.h"
 
+#include "parser/cursor.h"
+
 #include <pg_query.h>
 #include <stdlib.h>
 
@@ -21,16 +23,38 @@ static bool split_with_grammar(const struct source *source, split_visit *visit, 
     return accepted;
 }
 
-static bool may_open_function_body(const struct source *source, struct span span)
+/* BEGIN ATOMIC .. END holds semicolons, which the scanner takes for the ends of statements. */
+static bool opens_function_body(const struct source *source, struct span span)
 {
     char *text = xstrndup(source->masked + span.start, span.end - span.start);
-    bool may = strcasestr(text, "atomic") && strcasestr(text, "begin");
+    bool possible = strcasestr(text, "atomic") && strcasestr(text, "begin");
+    struct tokens tokens =
+        possible ? tokens_scan(source, span, SPLIT_GRAMMAR_LIMIT) : (struct tokens){0};
+    struct cursor cursor = {.tokens = &tokens};
+    bool creates = cursor_take(&cursor, "create");
 
+    cursor_take(&cursor, "or replace");
+    bool opens = creates && (cursor_take(&cursor, "function") || cursor_take(&cursor, "procedure"));
+    while (opens && !cursor_take(&cursor, "begin atomic")) {
+        cursor_skip(&cursor);
+        opens = cursor_peek(&cursor);
+    }
+    opens = opens && !cursor_take(&cursor, "end");
+    free(tokens.items);
     free(text);
-    return may;
+    return opens;
 }
 
-/* Where the scanner cannot tell statements apart, the rest of the text counts as one. */
+static bool closes_function_body(const struct source *source, struct span span)
+{
+    struct tokens tokens = tokens_scan(source, span, SPLIT_GRAMMAR_LIMIT);
+    bool closes = cursor_take(&(struct cursor){.tokens = &tokens}, "end");
+
+    free(tokens.items);
+    return closes;
+}
+
+/* A text that cannot even be scanned counts as one statement. */
 static void split_with_scanner(const struct source *source, split_visit *visit, void *context)
 {
     PgQuerySplitResult result = pg_query_split_with_scanner(source->masked);
@@ -42,12 +66,13 @@ static void split_with_scanner(const struct source *source, split_visit *visit, 
     for (int i = 0; i < result.n_stmts; i++) {
         struct span span = span_of(result.stmts[i]);
 
-        /* BEGIN ATOMIC holds semicolons that only the grammar can place. */
-        if (may_open_function_body(source, span))
-            span.end = source->length;
+        if (opens_function_body(source, span)) {
+            while (i + 1 < result.n_stmts &&
+                   !closes_function_body(source, span_of(result.stmts[++i])))
+                continue;
+            span.end = span_of(result.stmts[i]).end;
+        }
         visit(source, span, context);
-        if (span.end == source->length)
-            break;
     }
     pg_query_free_split_result(result);
 }

@@ -9,11 +9,6 @@
  */
 #define SPLIT_GRAMMAR_LIMIT (64 * KIB)
 
-struct span {
-    size_t start;
-    size_t end;
-};
-
 /* Called for each statement, in order. A span includes comments, but not the semicolon. */
 typedef void split_visit(const struct source *source, struct span span, void *context);
 

@@ -1,7 +1,7 @@
 /* The statements that something downstream may want to know about. */
 #pragma once
 
-#include "parser/split.h"
+#include "parser/source.h"
 
 #define DBT_BACKUP_SUFFIX "__dbt_backup"
 #define DBT_TMP_SUFFIX "__dbt_tmp"

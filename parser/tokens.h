@@ -1,7 +1,7 @@
 /* libpg_query's tokens, reduced to the few kinds that matter here. */
 #pragma once
 
-#include "parser/split.h"
+#include "parser/source.h"
 
 enum token_kind {
     TOKEN_WORD, /* a keyword or a bare identifier */

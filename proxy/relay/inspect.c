@@ -77,8 +77,6 @@ struct script *inspect(struct inspection **inspection, struct conn *conn, const 
     /* At this size the pump stops reading, so the text stays put while the pool works on it. */
     bool large = sql.length >= PUMP_BACKLOG_LIMIT;
 
-    if (*inspection && (*inspection)->in_pool)
-        return NULL;
     if (*inspection && reads_alike(&(*inspection)->dialect, dialect))
         return (*inspection)->script;
     inspect_end(inspection);
@@ -95,9 +93,14 @@ struct script *inspect(struct inspection **inspection, struct conn *conn, const 
     return (*inspection)->script;
 }
 
+bool inspect_is_busy(const struct inspection *inspection)
+{
+    return inspection && inspection->in_pool;
+}
+
 void inspect_end(struct inspection **inspection)
 {
-    if (*inspection && (*inspection)->in_pool) {
+    if (inspect_is_busy(*inspection)) {
         (*inspection)->unwanted = true;
     } else if (*inspection) {
         script_unref((*inspection)->script);

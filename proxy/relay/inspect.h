@@ -16,5 +16,8 @@ struct inspection;
 struct script *inspect(struct inspection **inspection, struct conn *conn, const struct frame *frame,
                        struct slice sql, const struct dialect *dialect);
 
+/* Whether the pool is reading the frame, which must then be held. Accepts NULL. */
+bool inspect_is_busy(const struct inspection *inspection);
+
 /* Once the frame has been dealt with, or the connection has ended. */
 void inspect_end(struct inspection **inspection);

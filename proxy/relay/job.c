@@ -309,7 +309,7 @@ static void back_off(struct job *job)
 
 /*
  * A DO block that the role may not run would take the client's transaction down with it. But the
- * probe takes a snapshot, so in a transaction it must not go ahead of other statements.
+ * probe takes a snapshot, after which a transaction's mode can no longer be set.
  */
 static bool needs_probe(const struct job *job)
 {
@@ -322,7 +322,9 @@ static bool needs_probe(const struct job *job)
         return false;
     for (size_t i = 0; i < job->steps.count; i++) {
         if (job->steps.items[i].plan.first_count)
-            return !job->situation.in_transaction || job->steps.items[i].statement->ordinal == 0;
+            return !job->situation.in_transaction || job->steps.items[i].statement->ordinal == 0 ||
+                   !(strcasestr(job->script->text, "transaction") ||
+                     strcasestr(job->script->text, "isolation"));
     }
     return false;
 }

@@ -34,6 +34,11 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
                : FORWARD;
 }
 
+static bool may_change_role(const char *tag)
+{
+    return strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0;
+}
+
 static void note_connection(struct relay *relay, const struct frame *frame)
 {
     struct reader reader = {.rest = frame->body};
@@ -46,6 +51,8 @@ static void note_connection(struct relay *relay, const struct frame *frame)
         relay_register(relay, frame->body);
     } else if (frame->type == MSG_READY) {
         relay->conn->logged_in = true;
+    } else if (frame->type == MSG_COMMAND_COMPLETE && may_change_role(read_string(&reader))) {
+        relay->plpgsql = PLPGSQL_UNKNOWN;
     }
 }
 

@@ -127,7 +127,6 @@ static enum verdict dispatch_query(struct relay *relay, const struct frame *fram
     bool wanted = script->count && sure && !relay->pending.skipping;
     if (wanted)
         job_start(relay, JOB_FOR_QUERY, script, (struct slice){0});
-    inspect_end(&relay->inspection);
     return wanted ? DROP : forward_plain(relay, frame);
 }
 
@@ -179,12 +178,11 @@ static enum verdict on_parse(struct relay *relay, const struct frame *frame)
     struct slice sql = slice_of(read_string(&reader));
     struct script *script =
         inspect(&relay->inspection, relay->conn, frame, sql, &relay->parameters.dialect);
-    if (!script)
+    /* An earlier batch may yet change the encoding that its names are in. */
+    if (!script || (script->count && relay->pending.syncs))
         return HOLD;
     note_script(relay, script, sql.length);
-    enum verdict verdict = forward_parse(relay, key, script);
-    inspect_end(&relay->inspection);
-    return verdict;
+    return forward_parse(relay, key, script);
 }
 
 static enum verdict on_bind(struct relay *relay, const struct frame *frame)
@@ -261,12 +259,8 @@ static bool must_wait(struct relay *relay)
            (relay->ledger.due_at_transaction_end && relay->pending.syncs);
 }
 
-enum verdict relay_on_request(void *context, const struct frame *frame)
+static enum verdict dispatch(struct relay *relay, const struct frame *frame)
 {
-    struct relay *relay = context;
-
-    if (must_wait(relay))
-        return HOLD;
     if (frame->type == MSG_TERMINATE) {
         relay->presence = CLIENT_LEFT;
         relay->terminate_owed = true;
@@ -295,4 +289,16 @@ enum verdict relay_on_request(void *context, const struct frame *frame)
     default:
         return forward_plain(relay, frame);
     }
+}
+
+enum verdict relay_on_request(void *context, const struct frame *frame)
+{
+    struct relay *relay = context;
+
+    if (inspect_is_busy(relay->inspection) || must_wait(relay))
+        return HOLD;
+    enum verdict verdict = dispatch(relay, frame);
+    if (verdict != HOLD)
+        inspect_end(&relay->inspection);
+    return verdict;
 }

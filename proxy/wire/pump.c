@@ -80,7 +80,8 @@ static size_t process(struct pump *pump, struct slice data, bool kept)
 
     pump->starved = false;
     pump->bulk_type = 0; /* since the last call, the handler may have changed its mind */
-    while (rest.length && pump->handler && (pump->remaining || begin_message(pump, rest, kept))) {
+    while (rest.length && pump->handler &&
+           (pump->remaining || begin_message(pump, rest, kept && rest.data == data.data))) {
         rest = slice_from(rest, stream_body(pump, rest));
         if (pump->run.length >= STREAM_READ_SIZE) {
             write_run(pump);

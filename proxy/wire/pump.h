@@ -11,7 +11,8 @@ struct frame {
     char type;
     size_t length;     /* of the whole body */
     struct slice body; /* as much of it as has arrived */
-    bool kept;         /* in the backlog, where a body of PUMP_BACKLOG_LIMIT or more stays put */
+    bool kept; /* first in the backlog: if it has PUMP_BACKLOG_LIMIT bytes, it stays put while held
+                */
 };
 
 enum verdict {

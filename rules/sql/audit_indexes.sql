@@ -1,6 +1,6 @@
 -- args: the table as it was spelled when its indexes were noted.
 DECLARE
-    note CONSTANT jsonb := NULLIF(current_setting('ddlgate.indexes', true), '')::jsonb -> args[1];
+    note CONSTANT pg_catalog.jsonb := NULLIF(current_setting('ddlgate.indexes', true), '')::jsonb -> args[1];
 BEGIN
     PERFORM set_config('lock_timeout', '1s', true);
     target := to_regclass(note ->> 'table');

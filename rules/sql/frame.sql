@@ -1,8 +1,8 @@
 -- The DO block around the text of each rule, which takes the place of @body.
 --
 -- A body reads args, and target: the relation that args[1] names to the client. It runs with only
--- pg_catalog on the search path, so nothing can shadow what it calls and regclass prints qualified
--- names. It leaves its results in two arrays of JSON:
+-- pg_catalog on the search path, so nothing can shadow what it calls; only the types of its
+-- variables are looked up sooner. It leaves its results in two arrays of JSON:
 --   work:    lists of statements, each tried until one succeeds, on the client's own search
 --            path because its event triggers may rely on that;
 --   reports: {"event": .., "sql": .., ..}, for the log.
@@ -45,7 +45,7 @@ BEGIN
                 EXIT;
             EXCEPTION
                 WHEN lock_not_available OR deadlock_detected THEN RAISE;
-                WHEN OTHERS THEN outcome := pg_catalog.jsonb_build_object(
+                WHEN OTHERS OR assert_failure THEN outcome := pg_catalog.jsonb_build_object(
                     'event', 'rewrite_skipped', 'sql', statement, 'sqlstate', SQLSTATE);
             END;
         END LOOP;
