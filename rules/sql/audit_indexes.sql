@@ -5,9 +5,7 @@ BEGIN
     PERFORM set_config('lock_timeout', '1s', true);
     target := to_regclass(note ->> 'table');
     -- A model that became a view has no use for indexes.
-    IF jsonb_typeof(note -> 'indexes') = 'object'
-        AND (SELECT relkind FROM pg_class WHERE oid = target) IN ('r', 'p', 'm')
-    THEN
+    IF (SELECT relkind FROM pg_class WHERE oid = target) IN ('r', 'p', 'm') THEN
         reports := ARRAY(
             SELECT jsonb_build_object('event', 'index_missing', 'table', target::text, 'sql', value)
             FROM jsonb_each_text(note -> 'indexes')
