@@ -9,6 +9,7 @@ proxy_sources = files(
   'report/summary.c',
   'net/address.c',
   'net/dial.c',
+  'net/listener.c',
   'net/selfsigned.c',
   'net/stream.c',
   'net/tls.c',

@@ -5,13 +5,12 @@
 #include "proxy/config/settings.h"
 #include "proxy/lock/cluster.h"
 #include "proxy/login/greeting.h"
-#include "proxy/net/address.h"
+#include "proxy/net/listener.h"
 #include "proxy/net/tls.h"
 #include "proxy/report/metrics.h"
 #include "proxy/report/sink.h"
 #include "proxy/wire/conn.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define RENEWAL_CHECK_MS (UINT64_C(6) * 3600 * 1000)
@@ -22,7 +21,6 @@ static enum {
     DRAINING,
     STOPPED,
 } state;
-static uv_tcp_t listener;
 static uv_timer_t ticker; /* checks the certificate, and once draining shows progress */
 static uv_timer_t deadline;
 
@@ -35,30 +33,14 @@ static void require(const char *problem)
     options_die("%s", problem);
 }
 
-/* Returns a listening socket, and sets *bound to its address. */
 static int listen_on(const char *option, const struct endpoint *endpoint, struct endpoint *bound)
 {
-    struct sockaddr_storage address = {0};
-    socklen_t length = sizeof(address);
-    const char *problem = address_resolve(endpoint, &address);
-    int fd =
-        problem ? -1 : socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const char *problem;
+    int fd = listener_bind(endpoint, bound, &problem);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &length) < 0)
-        require(
-            xformat("%s \"%s\": %s", option, endpoint->text, problem ? problem : strerror(errno)));
-    *bound = address_endpoint(&address);
+    if (fd < 0)
+        require(xformat("%s \"%s\": %s", option, endpoint->text, problem));
     return fd;
-}
-
-static void on_connection(uv_stream_t *handle, int status)
-{
-    if (status == 0)
-        greeting_accept(handle);
-    else
-        log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", uv_strerror(status)));
 }
 
 void service_reload_certificates(void)
@@ -97,10 +79,7 @@ struct endpoint service_start(signal_handler *on_signal)
     uv_timer_init(loop, &deadline);
     uv_timer_init(loop, &ticker);
     uv_timer_start(&ticker, check_certificate, RENEWAL_CHECK_MS, RENEWAL_CHECK_MS);
-    uv_tcp_init(loop, &listener);
-    if (uv_tcp_open(&listener, fd) < 0 ||
-        uv_listen((uv_stream_t *)&listener, SOMAXCONN, on_connection) < 0)
-        require("--listen: the socket cannot be watched");
+    listener_start(fd, greeting_start, greeting_refuse);
 
     if (*settings.http.host)
         log_event(LEVEL_INFO, "http_listening", json_pack("{s:s}", "address", http_address.text));
@@ -153,7 +132,7 @@ void service_drain(uint64_t timeout_ms)
     if (state != SERVING)
         return;
     state = DRAINING;
-    uv_close((uv_handle_t *)&listener, NULL);
+    listener_stop();
     http_set_stopping();
     conns_watch(on_drained);
     if (!metrics[METRIC_CONNECTIONS]) {

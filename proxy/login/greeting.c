@@ -6,6 +6,7 @@
 #include "proxy/net/address.h"
 #include "proxy/net/tls.h"
 #include "proxy/report/metrics.h"
+#include "proxy/wire/message.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -131,14 +132,25 @@ static void advance(void *state)
         free(greeting);
 }
 
-void greeting_accept(uv_stream_t *listener)
+void greeting_refuse(int fd, const char *cause)
+{
+    char *text = xformat("ddlgate: cannot take another client: %s", cause);
+    struct buffer error = {0};
+
+    metrics[METRIC_CONNECTIONS_REFUSED]++;
+    log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", cause));
+    write_report(&error, "FATAL", "53300", text);
+    send(fd, error.data, error.length, MSG_NOSIGNAL);
+    buffer_free(&error);
+    free(text);
+}
+
+void greeting_start(int fd)
 {
     static const struct phase phase = {NULL, NULL, advance, free};
-    struct conn *conn = conn_accept(listener);
-
-    if (!conn)
-        return;
+    struct conn *conn = conn_open(fd);
     struct greeting *greeting = xalloc(sizeof(*greeting));
+
     greeting->conn = conn;
     conn_enter(conn, &phase, greeting);
     if (metrics[METRIC_CONNECTIONS] > client_limit + client_limit / 4 + 1)

@@ -170,11 +170,10 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
     notify(stream);
 }
 
-static void become_connected(struct stream *stream)
+static void tune_socket(struct stream *stream)
 {
     uv_os_fd_t fd = -1;
 
-    stream->connected = true;
     uv_tcp_nodelay(&stream->tcp, 1);
     uv_tcp_keepalive(&stream->tcp, 1, KEEPALIVE_IDLE_S);
     uv_fileno((uv_handle_t *)&stream->tcp, &fd);
@@ -193,13 +192,12 @@ struct stream *stream_new(const struct stream_events *events, void *owner)
     return stream;
 }
 
-int stream_accept(struct stream *stream, uv_stream_t *listener)
+void stream_adopt(struct stream *stream, int fd)
 {
-    int status = uv_accept(listener, handle_of(stream));
-
-    if (status == 0)
-        become_connected(stream);
-    return status;
+    /* It fails only for a descriptor that is invalid or already watched. */
+    if (uv_tcp_open(&stream->tcp, fd) < 0)
+        abort();
+    tune_socket(stream);
 }
 
 static void on_connected(uv_connect_t *request, int status)
@@ -209,7 +207,7 @@ static void on_connected(uv_connect_t *request, int status)
     if (status < 0)
         end(stream, uv_strerror(status));
     else
-        become_connected(stream);
+        tune_socket(stream);
     notify(stream);
 }
 

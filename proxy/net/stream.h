@@ -14,7 +14,7 @@ struct stream;
 struct stream_events {
     /* The bytes are in a buffer that all streams share, and must be used or copied at once. */
     void (*on_data)(void *owner, struct stream *stream, struct slice data);
-    /* Follows on_data, a change to any state below, and the end of congestion. */
+    /* Follows on_data, connecting, a change to any state below, and the end of congestion. */
     void (*on_change)(void *owner);
 };
 
@@ -22,7 +22,6 @@ struct stream {
     const struct stream_events *events;
     void *owner;
     SSL *tls;
-    bool connected;
     bool handshaking;
     bool ended;        /* nothing more will be read */
     bool broken;       /* nothing more can be written; writes are ignored */
@@ -39,8 +38,10 @@ struct stream {
 
 struct stream *stream_new(const struct stream_events *events, void *owner);
 
-/* Both return a libuv status. */
-MUST_CHECK int stream_accept(struct stream *stream, uv_stream_t *listener);
+/* Takes over a connected socket. */
+void stream_adopt(struct stream *stream, int fd);
+
+/* Returns a libuv status. */
 MUST_CHECK int stream_connect(struct stream *stream, const struct sockaddr *address);
 
 /* Takes over tls. early is what was already read of the peer's handshake. */

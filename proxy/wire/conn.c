@@ -64,23 +64,19 @@ static void on_timer(uv_timer_t *timer)
     conn_advance(conn);
 }
 
-struct conn *conn_accept(uv_stream_t *listener)
+struct conn *conn_open(int fd)
 {
     struct conn *conn = xalloc(sizeof(*conn));
 
     conn->client = stream_new(&EVENTS, conn);
-    if (stream_accept(conn->client, listener) < 0) {
-        stream_close(conn->client);
-        free(conn);
-        return NULL;
-    }
+    stream_adopt(conn->client, fd);
     conn->id = ++metrics[METRIC_CONNECTIONS_TOTAL];
     conn->replies.to = conn->client;
     conn->requests.starved = conn->replies.starved = true;
     conn->references = 2; /* one for each timer */
     conn->timer.data = conn->nap.data = conn;
-    uv_timer_init(listener->loop, &conn->timer);
-    uv_timer_init(listener->loop, &conn->nap);
+    uv_timer_init(uv_default_loop(), &conn->timer);
+    uv_timer_init(uv_default_loop(), &conn->nap);
     uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
     DL_APPEND(conns, conn);
     metrics[METRIC_CONNECTIONS]++;

@@ -44,8 +44,8 @@ struct conn {
     struct conn *prev, *next;
 };
 
-/* NULL if the client could not be accepted. Give the connection a phase, then advance it. */
-struct conn *conn_accept(uv_stream_t *listener);
+/* Takes over a client's socket. Give the connection a phase, then advance it. */
+struct conn *conn_open(int fd);
 
 /* The caller sees to the state of the phase before. */
 void conn_enter(struct conn *conn, const struct phase *phase, void *state);
