@@ -248,12 +248,12 @@ static enum verdict on_execute(struct relay *relay, const struct frame *frame)
 
 static bool must_wait(struct relay *relay)
 {
+    if (pending_awaits_copy_data(&relay->pending))
+        return false;
     if (relay->pending.count >= PENDING_LIMIT) {
         speak_settle(relay);
         return true;
     }
-    if (pending_awaits_copy_data(&relay->pending))
-        return false;
     /* Any ReadyForQuery may be the one at which a debt falls due, with nothing else in the way. */
     return relay->job || relay->ready_owed ||
            (relay->ledger.due_at_transaction_end && relay->pending.syncs);

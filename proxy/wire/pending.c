@@ -82,7 +82,8 @@ void pending_push(struct pending *pending, struct request request)
         pending->skipping = false;
     /* With nothing outstanding, a CopyDone is left over from a COPY that failed. */
     bool matters = is_extended(type) || ends_in_ready(type) || (ends_copy(type) && pending->count);
-    if (!matters || pending->skipping) {
+    /* Among COPY data, a Sync is ignored and any other request ends the session. */
+    if (!matters || pending->skipping || (pending_awaits_copy_data(pending) && !ends_copy(type))) {
         release(&request);
         return;
     }

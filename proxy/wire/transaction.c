@@ -2,6 +2,28 @@
 
 #include "proxy/wire/message.h"
 
+/* Whether the statement always commits as it ends, so that the next in a batch starts afresh. */
+static bool commits(const char *tag)
+{
+    static const char *const tags[] = {
+        "COMMIT",
+        "VACUUM",
+        "DISCARD ALL",
+        "ALTER SYSTEM",
+        "PREPARE TRANSACTION",
+        "CREATE DATABASE",
+        "DROP DATABASE",
+        "CREATE TABLESPACE",
+        "DROP TABLESPACE",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        if (*tag == *tags[i] && strcmp(tag, tags[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static enum transaction_event on_tag(struct transaction *transaction, const char *tag)
 {
     bool rollback = strcmp(tag, "ROLLBACK") == 0;
@@ -11,8 +33,7 @@ static enum transaction_event on_tag(struct transaction *transaction, const char
         transaction->in_doubt = true;
         return TRANSACTION_GOES_ON;
     }
-    /* A VACUUM commits as it ends, so the next in a batch starts afresh. */
-    if (rollback || strcmp(tag, "COMMIT") == 0 || strcmp(tag, "VACUUM") == 0) {
+    if (rollback || commits(tag)) {
         *transaction = (struct transaction){.status = STATUS_IDLE, .in_batch = true};
         return rollback ? TRANSACTION_ROLLED_BACK : TRANSACTION_COMMITTED;
     }
