@@ -1,24 +1,27 @@
 -- args: the relation about to be dropped with CASCADE.
 -- The server's own notice stops at 100 objects, is translated, and can be turned off.
 reports := ARRAY(
-    WITH RECURSIVE doomed (oid) AS (
-        SELECT target::oid
+    WITH RECURSIVE doomed (classid, objid) AS (
+        SELECT 'pg_class'::regclass::oid, target::oid
         UNION
-        SELECT r.ev_class
-        FROM doomed, LATERAL (
-            SELECT objid FROM pg_depend
-            WHERE refclassid = 'pg_class'::regclass AND refobjid = doomed.oid
-                AND classid = 'pg_rewrite'::regclass
-            OFFSET 0) d
-        JOIN pg_rewrite r ON r.oid = d.objid AND r.ev_type = '1')
-    SELECT jsonb_build_object('event', 'cascade_dropped', 'kind', o.type, 'name', o.identity)
-    FROM doomed, pg_identify_object('pg_class'::regclass, doomed.oid, 0) o
-    WHERE doomed.oid <> target AND o.identity IS NOT NULL
-) || ARRAY(
-    SELECT jsonb_build_object('event', 'cascade_dropped', 'kind', 'foreign key', 'name', o.identity)
-    FROM pg_constraint k, pg_identify_object(k.tableoid, k.oid, 0) o
-    WHERE k.oid IN (
-            SELECT objid FROM pg_depend
-            WHERE refclassid = 'pg_class'::regclass AND refobjid = target
-                AND classid = 'pg_constraint'::regclass)
-        AND k.contype = 'f' AND k.conrelid <> target AND o.identity IS NOT NULL);
+        SELECT next.* FROM doomed, LATERAL (
+            SELECT d.classid, d.objid FROM pg_depend d
+            WHERE d.refclassid = doomed.classid AND d.refobjid = doomed.objid AND d.objsubid = 0
+            -- What depends on a view's tables is its rule, and the view goes with that.
+            UNION ALL
+            SELECT 'pg_class'::regclass::oid, r.ev_class FROM pg_rewrite r
+            WHERE doomed.classid = r.tableoid AND r.oid = doomed.objid AND r.ev_type = '1') next)
+    SELECT jsonb_build_object('event', 'cascade_dropped', 'kind', kind, 'name', o.identity)
+    FROM doomed, LATERAL (
+            SELECT CASE c.relkind WHEN 'v' THEN 'view' ELSE 'materialized view' END FROM pg_class c
+            WHERE doomed.classid = c.tableoid AND c.oid = doomed.objid AND c.oid <> target
+                AND c.relkind IN ('v', 'm')
+            UNION ALL
+            SELECT 'foreign key' FROM pg_constraint k
+            WHERE doomed.classid = k.tableoid AND k.oid = doomed.objid AND k.contype = 'f'
+                AND k.conparentid = 0
+                AND ('pg_class'::regclass::oid, k.conrelid) NOT IN (TABLE doomed)
+            OFFSET 0) wanted (kind),
+        pg_identify_object(doomed.classid, doomed.objid, 0) o
+    WHERE o.identity IS NOT NULL
+    ORDER BY o.identity);
