@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-void buffer_add(struct buffer *buffer, const void *data, size_t length)
+void buffer_reserve(struct buffer *buffer, size_t length)
 {
     size_t needed = buffer->length + length + 1;
 
@@ -12,6 +12,11 @@ void buffer_add(struct buffer *buffer, const void *data, size_t length)
         buffer->capacity = MAX(MAX(needed, 64), buffer->capacity * 2);
         buffer->data = must(realloc(buffer->data, buffer->capacity));
     }
+}
+
+void buffer_add(struct buffer *buffer, const void *data, size_t length)
+{
+    buffer_reserve(buffer, length);
     memcpy(buffer->data + buffer->length, data, length);
     buffer->length += length;
     buffer->data[buffer->length] = '\0';

@@ -34,6 +34,8 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
     return (struct slice){buffer->data ? buffer->data : "", buffer->length};
 }
 
+/* Makes room to add this much without moving. */
+void buffer_reserve(struct buffer *buffer, size_t length);
 void buffer_add(struct buffer *buffer, const void *data, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_hex(struct buffer *buffer, const char *text);

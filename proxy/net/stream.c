@@ -165,8 +165,11 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
         end(stream, count == UV_EOF ? NULL : uv_strerror((int)count));
     else if (stream->tls)
         data = decrypt(stream, data);
+    bool secret = stream->tls && SSL_get_options(stream->tls) & SSL_OP_CLEANSE_PLAINTEXT;
     if (data.length)
         stream->events->on_data(stream->owner, stream, data);
+    if (secret)
+        OPENSSL_cleanse(decrypted, data.length);
     notify(stream);
 }
 

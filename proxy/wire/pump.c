@@ -5,6 +5,9 @@
 
 #include <sys/param.h>
 
+/* A password that arrives in pieces then never moves, so wiping it leaves no copy. */
+#define FIRST_BACKLOG_SIZE (16 * KIB)
+
 static void write_run(struct pump *pump)
 {
     if (pump->to && pump->run.length)
@@ -101,6 +104,8 @@ void pump_feed(struct pump *pump, struct slice data)
     else
         data = slice_from(data, process(pump, data, false));
     if (data.length) {
+        if (!pump->backlog.data)
+            buffer_reserve(&pump->backlog, FIRST_BACKLOG_SIZE);
         buffer_add(&pump->backlog, data.data, data.length);
         metrics[METRIC_INSPECTION_BYTES] += data.length;
     }
