@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from support.certs import Authority
+from support.comparison import PROTOCOLS, Comparison
 from support.dbt import Project
 from support.endpoint import forget_client_settings
 from support.postgres import Cluster
@@ -83,6 +84,21 @@ def start_proxy(cleanup):
 def proxy(start_proxy, db):
     """ddlgate on its default settings, in front of db."""
     return start_proxy(db)
+
+
+@pytest.fixture(scope="module")
+def compare(cluster):
+    """A Comparison whose database and proxy last for the module: alter only schemas' contents."""
+    with ExitStack() as stack:
+        database = cluster.create_database()
+        stack.callback(database.drop)
+        yield Comparison(database, stack.enter_context(Proxy(database)))
+
+
+@pytest.fixture(params=PROTOCOLS)
+def send(request):
+    """send(wire, sql) returns the replies, by each protocol in turn."""
+    return PROTOCOLS[request.param]
 
 
 @pytest.fixture

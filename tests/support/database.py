@@ -80,3 +80,7 @@ class Database(Endpoint):
             lambda: next((each for each in self.blocked() if pid in (None, each)), None),
             "a backend to wait for a lock",
         )
+
+    def wait_until_ended(self, pid):
+        backends = "select pid from pg_stat_activity where pid = %s"
+        wait_until(lambda: not self.admin(backends, [pid]), f"backend {pid} to end")

@@ -62,7 +62,7 @@ class Proxy(Endpoint):
     or `env` replace. `wrapper` is a command that execs ddlgate, such as prlimit.
     """
 
-    def __init__(self, upstream, *options, env=None, wrapper=()):
+    def __init__(self, upstream, *options, env=None, wrapper=(), binary=BINARY):
         super().__init__(None, None, upstream.dbname, upstream.user, upstream.password)
         self._directory = Path(tempfile.mkdtemp(prefix="ddlgate-"))
         self._log_path = self._directory / "log"
@@ -72,7 +72,7 @@ class Proxy(Endpoint):
         options = _with_defaults(list(map(str, options)), env, upstream)
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [*wrapper, BINARY, *options], env=env, stdin=subprocess.DEVNULL, stderr=log
+                [*wrapper, binary, *options], env=env, stdin=subprocess.DEVNULL, stderr=log
             )
         self.pid = self.process.pid
         try:
@@ -170,12 +170,12 @@ class Proxy(Endpoint):
         if self.process.poll() is not None:
             return
         self.signal(signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
+        try:
             self.wait(_GRACE)
-        # Without its handler it is already on the way out, and a signal would cut the leak check.
-        if self._in_signal_set("SigCgt", signal.SIGTERM):
-            self.signal(signal.SIGTERM)
-        self.wait()
+        except subprocess.TimeoutExpired:
+            # It keeps the signal blocked to the end, so this cannot cut the leak check short.
+            self.process.send_signal(signal.SIGTERM)
+            self.wait()
 
     def _in_signal_set(self, name, signum):
         return procfs.in_signal_set(self.pid, name, signum)
