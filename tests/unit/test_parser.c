@@ -1,0 +1,178 @@
+#include "tests/unit/unit.h"
+
+#include "proxy/relay/parameters.h"
+
+static const struct dialect POSTGRES = {0};
+static const struct dialect REDSHIFT = {.redshift = true, .backslash_escapes = true};
+
+/* Such as "1:vacuum s.t", for each statement that is recognised. */
+static char *summary(const char *sql, struct dialect dialect)
+{
+    static const char *const kinds[] = {
+        [STATEMENT_VACUUM] = "vacuum",           [STATEMENT_RENAME_TO_BACKUP] = "rename",
+        [STATEMENT_CREATE_TMP] = "create",       [STATEMENT_DROP_BACKUP] = "drop",
+        [STATEMENT_INCREMENTAL_WRITE] = "write", [STATEMENT_DEALLOCATE] = "deallocate",
+    };
+    struct script *script = parse_as(sql, dialect);
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < script->count; i++) {
+        const struct statement *statement = &script->statements[i];
+
+        buffer_printf(&text, "%s%zu:%s", i ? "; " : "", statement->ordinal, kinds[statement->kind]);
+        for (size_t j = 0; j < statement->table_count; j++) {
+            const struct table_name *table = &statement->tables[j];
+
+            buffer_printf(&text, " %s.%s", table->schema ? table->schema : "", table->name);
+        }
+        for (size_t j = 0; j < statement->name_count; j++)
+            buffer_printf(&text, " %s", statement->names[j]);
+    }
+    script_unref(script);
+    return buffer_take(&text);
+}
+
+#define assert_reads(sql, expected) assert_owned_text(summary(sql, POSTGRES), expected)
+#define assert_redshift_reads(sql, expected) assert_owned_text(summary(sql, REDSHIFT), expected)
+
+TEST(a_vacuum_is_found_however_it_is_written)
+{
+    assert_reads("vacuum", "0:vacuum");
+    assert_reads("VACUUM FULL ANALYZE Db.S.T (a, b), \"U\"\"x\";", "0:vacuum s.t .U\"x");
+    assert_reads("/* a /* b */ */ -- c\n vacuum (verbose, parallel 2) t", "0:vacuum .t");
+    assert_reads("vacuum only t", "0:vacuum .t");
+    assert_reads("vacuum U&\"d\\0061ta\"", "0:vacuum .data");
+    assert_reads(";; select 1;; vacuum t; select 2; vacuum u", "1:vacuum .t; 3:vacuum .u");
+}
+
+TEST(a_vacuum_whose_tables_cannot_be_read_counts_as_of_all)
+{
+    assert_reads("vacuum t u", "0:vacuum");
+    assert_reads("vacuum \"t", "0:vacuum");
+}
+
+TEST(redshifts_vacuum_options_are_not_taken_for_tables)
+{
+    assert_redshift_reads("vacuum delete only s.t to 99 percent boost", "0:vacuum s.t");
+    assert_redshift_reads("vacuum sort only", "0:vacuum");
+    assert_redshift_reads("vacuum to 100 percent", "0:vacuum");
+    assert_redshift_reads("vacuum reindex boost.t", "0:vacuum boost.t");
+}
+
+TEST(words_in_strings_comments_and_bodies_are_not_statements)
+{
+    assert_reads("select '; vacuum t'", "");
+    assert_reads("select $x$; vacuum t; $x$ -- ; vacuum u", "");
+    assert_reads("select E'\\'; vacuum t; --'", "");
+    assert_reads("select 1 as \"; vacuum t\"", "");
+    assert_reads("vacuumed t", "");
+    assert_reads("create function f() returns void language sql begin atomic select 1; "
+                 "insert into t select * from t__dbt_tmp1; end",
+                 "");
+}
+
+TEST(a_backslash_ends_a_string_only_where_the_server_would)
+{
+    assert_reads("select 'a\\'; vacuum t; --'", "1:vacuum .t");
+    assert_redshift_reads("select 'a\\'; vacuum t; --'", "");
+    assert_redshift_reads("select 'a\\\\'; vacuum t", "1:vacuum .t");
+}
+
+TEST(a_second_byte_that_looks_like_a_backslash_escapes_nothing)
+{
+    struct parameters parameters = {0};
+
+    parameters_init(&parameters);
+    parameters_set(&parameters, "client_encoding", "SJIS");
+    assert_owned_text(summary("select E'\x95\\'; vacuum t; --'", parameters.dialect),
+                      "1:vacuum .t");
+}
+
+TEST(only_a_rename_to_dbts_backup_is_recognised)
+{
+    assert_reads("alter table \"d\".\"s\".\"x\" rename to \"x__dbt_backup\"",
+                 "0:rename s.x x__dbt_backup");
+    assert_reads("ALTER MATERIALIZED VIEW IF EXISTS x RENAME TO X__DBT_BACKUP",
+                 "0:rename .x x__dbt_backup");
+    assert_reads("alter table only (x) rename to y__dbt_backup", "0:rename .x y__dbt_backup");
+    assert_reads("alter table x__dbt_tmp rename to x", "");
+    assert_reads("alter table x rename to x__dbt_backup2", "");
+    assert_reads("alter table x rename column a to a__dbt_backup", "");
+    assert_reads("alter index x rename to x__dbt_backup", "");
+}
+
+TEST(a_backups_suffix_counts_even_past_63_bytes)
+{
+#define LONG_NAME "éééééééééééééééééééééééééééééé__dbt_backup"
+    assert_reads("alter table x rename to \"" LONG_NAME "\"", "0:rename .x " LONG_NAME);
+}
+
+TEST(a_contract_gives_the_constraints_that_make_an_index)
+{
+    assert_reads("create table s.x__dbt_tmp (a int constraint c check (a > 0) constraint u unique,"
+                 " constraint \"P\" primary key (a), constraint f foreign key (a) references y)",
+                 "0:create s.x__dbt_tmp u P");
+    assert_reads("create table s.x__dbt_tmp (a int primary key)", "");
+    assert_reads("create table s.x__dbt_tmp as (select 1)", "");
+}
+
+TEST(drops_writes_and_deallocations_are_recognised)
+{
+    assert_reads("drop view if exists s.x__dbt_backup cascade", "0:drop s.x__dbt_backup");
+    assert_reads("drop table s.x__dbt_backup", "");
+    assert_reads("delete from s.x where a in (select a from \"x__dbt_tmp0912\"); "
+                 "insert into s.x select * from x__dbt_tmp0912",
+                 "0:write s.x; 1:write s.x");
+    assert_reads("insert into s.x__dbt_tmp select 1", "");
+    assert_reads("deallocate prepare \"A\"; deallocate all; discard all; discard temp",
+                 "0:deallocate A; 1:deallocate; 2:deallocate");
+}
+
+TEST(dbts_comment_names_the_node_wherever_it_stands)
+{
+#define COMMENT "/* {\"app\": \"dbt\", \"node_id\": \"model.shop.orders\"} */"
+    static const char *const texts[] = {COMMENT "select 1", "-- x\nselect 1 " COMMENT ";"};
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct script *script = parse(texts[i]);
+
+        assert_true(script->from_dbt);
+        assert_string_equal(script->node, "model.shop.orders");
+        script_unref(script);
+    }
+    struct script *quoted = parse("select '" COMMENT "'");
+    assert_false(quoted->from_dbt);
+    script_unref(quoted);
+}
+
+TEST(a_rename_is_found_beside_a_very_deep_expression)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql, "select 1");
+    for (int i = 0; i < 200000; i++)
+        buffer_add_text(&sql, "+1");
+    buffer_add_text(&sql, "; alter table x rename to x__dbt_backup");
+    assert_reads(sql.data, "1:rename .x x__dbt_backup");
+    buffer_free(&sql);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_vacuum_is_found_however_it_is_written),
+        cmocka_unit_test(a_vacuum_whose_tables_cannot_be_read_counts_as_of_all),
+        cmocka_unit_test(redshifts_vacuum_options_are_not_taken_for_tables),
+        cmocka_unit_test(words_in_strings_comments_and_bodies_are_not_statements),
+        cmocka_unit_test(a_backslash_ends_a_string_only_where_the_server_would),
+        cmocka_unit_test(a_second_byte_that_looks_like_a_backslash_escapes_nothing),
+        cmocka_unit_test(only_a_rename_to_dbts_backup_is_recognised),
+        cmocka_unit_test(a_backups_suffix_counts_even_past_63_bytes),
+        cmocka_unit_test(a_contract_gives_the_constraints_that_make_an_index),
+        cmocka_unit_test(drops_writes_and_deallocations_are_recognised),
+        cmocka_unit_test(dbts_comment_names_the_node_wherever_it_stands),
+        cmocka_unit_test(a_rename_is_found_beside_a_very_deep_expression),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

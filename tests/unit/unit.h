@@ -1,0 +1,31 @@
+/* cmocka, with the headers that it needs before it. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "parser/script.h"
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+static inline struct script *parse_as(const char *sql, struct dialect dialect)
+{
+    return script_parse(slice_of(sql), &dialect, true);
+}
+
+static inline struct script *parse(const char *sql)
+{
+    return parse_as(sql, (struct dialect){0});
+}
+
+/* Frees text. */
+static inline void assert_owned_text(char *text, const char *expected)
+{
+    assert_string_equal(text, expected);
+    free(text);
+}
