@@ -1,0 +1,69 @@
+"""A server that does no work, in the same thread as its clients.
+
+One clock then times both ends to the microsecond, and 10,000 sessions need no 10,000 backends.
+"""
+
+import select
+import socket
+from typing import NamedTuple
+
+from support import messages
+from support.endpoint import LOOPBACK, Endpoint
+from support.wait import TIMEOUT
+
+from .load import READY, drain
+
+GREETING = b"".join(
+    [
+        messages.authentication(messages.AUTH_OK),
+        messages.parameter_status("server_version", "15.0"),
+        messages.parameter_status("client_encoding", "UTF8"),
+        messages.parameter_status("standard_conforming_strings", "on"),
+        messages.message("K", messages.int32(1) + messages.int32(1)),
+        READY,
+    ]
+)
+VACUUM = messages.query("vacuum public.orders")
+VACUUM_DONE = messages.message("C", messages.cstring("VACUUM")) + READY
+
+
+class Session(NamedTuple):
+    client: object
+    server: socket.socket
+
+
+class Puppet(Endpoint):
+    def __init__(self):
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self._listener.settimeout(TIMEOUT)
+        self._poller = select.epoll()
+        self._sessions = {}
+        super().__init__(*self._listener.getsockname())
+
+    def log_in_through(self, proxy):
+        client = proxy.open_wire()
+        client.send(messages.startup({"user": self.user, "database": self.dbname}))
+        server = self._keep(self._listener.accept()[0])
+        server.settimeout(TIMEOUT)
+        if server.recv(1024) == messages.SSL_REQUEST:
+            server.sendall(b"N")
+            server.recv(1024)
+        server.sendall(GREETING)
+        drain(client)
+        self._poller.register(server, select.EPOLLIN)
+        self._sessions[server.fileno()] = session = Session(client, server)
+        return session
+
+    def next_vacuum(self):
+        """Waits for a VACUUM to arrive, and returns its session."""
+        arrivals = self._poller.poll(TIMEOUT, 2)
+        assert len(arrivals) == 1, f"{len(arrivals)} VACUUMs arrived when one was due"
+        session = self._sessions[arrivals[0][0]]
+        request = session.server.recv(1024)
+        assert request == VACUUM, f"expected a VACUUM, and got {request}"
+        return session
+
+    def close(self):
+        self.close_clients()
+        self._poller.close()
+        self._listener.close()
