@@ -1,7 +1,6 @@
 #include "proxy/relay/job.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/relay/reports.h"
 #include "proxy/relay/speak.h"
 #include "proxy/report/metrics.h"
 #include "rules/owed.h"
@@ -82,7 +81,6 @@ static void destroy(struct job *job)
         turn_end(job->turn, job->outcome == OUTCOME_SUCCESS ? "ok" : job->sqlstate,
                  job->state == JOB_AWAITING_REPLIES);
     metrics[METRIC_INSPECTION_BYTES] -= script_size(job->script);
-    reports_forget(&job->reports);
     steps_free(&job->steps);
     script_unref(job->script);
     buffer_free(&job->execute);
@@ -175,7 +173,6 @@ static void send_statements(struct job *job)
     job->state = JOB_AWAITING_REPLIES;
     job->outcome = OUTCOME_SUCCESS;
     steps_rewind(&job->steps);
-    reports_forget(&job->reports);
     (job->origin == JOB_FOR_QUERY ? send_query : send_extended)(job);
     if (job->turn) {
         /* A client that has stopped reading must not keep us from seeing the VACUUM end. */

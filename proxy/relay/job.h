@@ -44,7 +44,6 @@ struct job {
     char sqlstate[6];
     char *cause;        /* of a failure that the client has not been told of */
     const char *reason; /* the same in our own words, for the log */
-    json_t *reports;
 };
 
 /* The relay must be quiet. execute is the body of the message, for JOB_FOR_EXECUTE. */

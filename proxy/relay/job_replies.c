@@ -1,6 +1,5 @@
 /* Sorts the replies to a job into those that the client would have had directly, and the rest. */
 #include "proxy/relay/job.h"
-#include "proxy/relay/reports.h"
 #include "rules/owed.h"
 
 #include <stdlib.h>
@@ -64,7 +63,8 @@ static void on_debt_notice(struct job *job, struct slice notice)
 {
     const char *message = message_field(notice, FIELD_MESSAGE);
 
-    if (!reports_take(&job->reports, notice) && strcmp(message_severity(notice), "WARNING") == 0 &&
+    if (!reports_take(&job->relay->reports, notice) &&
+        strcmp(message_severity(notice), "WARNING") == 0 &&
         owed_was_skipped(message, message_field(notice, FIELD_ROUTINE)))
         job_set_failure(job, "55000", message, "the warehouse skipped the table with a warning");
 }
@@ -79,7 +79,7 @@ static enum verdict on_notice(struct job *job, const struct frame *frame, enum r
     }
     /* The server lexes a whole Query first. Those notices have no context, and are the client's. */
     if (is_ours(role) &&
-        (reports_take(&job->reports, frame->body) || job->origin != JOB_FOR_QUERY ||
+        (reports_take(&job->relay->reports, frame->body) || job->origin != JOB_FOR_QUERY ||
          *message_field(frame->body, FIELD_CONTEXT)))
         return DROP;
     if (job->turn && client && client->tcp.write_queue_size > MIB)
@@ -100,7 +100,7 @@ static void on_step_done(struct job *job, struct step *step)
     struct relay *relay = job->relay;
     struct plan *plan = &step->plan;
 
-    reports_log(&job->reports, relay->conn, step);
+    reports_on_success(&relay->reports, relay->conn, step->statement->shown);
     if (plan->lacks_plpgsql) {
         conn_log(relay->conn, LEVEL_WARN, "rewrite_skipped",
                  json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->shown), "reason",
@@ -121,7 +121,7 @@ static enum verdict on_complete(struct job *job, enum role role)
     if (step)
         on_step_done(job, step);
     else if (job->owed)
-        reports_log(&job->reports, job->relay->conn, NULL);
+        reports_on_success(&job->relay->reports, job->relay->conn, NULL);
 
     if (step && step->plan.answer) {
         struct buffer out = {0};

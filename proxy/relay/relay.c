@@ -177,6 +177,7 @@ static void end(void *state)
     if (relay->job)
         job_abandon(relay->job);
     ledger_abandon(&relay->ledger, "the connection to the warehouse ended first");
+    reports_free(&relay->reports);
     inspect_end(&relay->inspection);
     pending_free(&relay->pending);
     names_forget_all(&relay->statements);

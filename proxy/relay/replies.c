@@ -62,6 +62,7 @@ static void note_transaction(struct relay *relay, const struct frame *frame)
         transaction_on_reply(&relay->transaction, frame->type, frame->body);
 
     ledger_on_transaction(&relay->ledger, event);
+    reports_on_transaction(&relay->reports, relay->conn, event);
     /* After a COMMIT tag, the client's portals are gone; any made since are yet to be confirmed. */
     if (event == TRANSACTION_COMMITTED || event == TRANSACTION_ROLLED_BACK)
         names_forget_all(&relay->portals);

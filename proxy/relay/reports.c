@@ -5,12 +5,35 @@
 #include "proxy/report/metrics.h"
 #include "proxy/report/summary.h"
 #include "proxy/wire/message.h"
+#include "rules/plan.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
-/* For one statement. The rest still run, but are not logged. */
+/* For one statement or transaction. The rest still run, but are not logged. */
 #define REPORT_LIMIT 10000
+
+static void forget(json_t **value)
+{
+    json_decref(*value);
+    *value = NULL;
+}
+
+/* Takes over report, which may be NULL. */
+static void keep(json_t **list, json_t *report)
+{
+    if (!*list)
+        *list = json_array();
+    if (json_array_size(*list) < REPORT_LIMIT)
+        json_array_append_new(*list, report);
+    else
+        json_decref(report);
+}
+
+static const char *event_of(const json_t *report)
+{
+    return json_string_value(json_object_get(report, "event"));
+}
 
 static bool is_word(const char *text)
 {
@@ -30,7 +53,7 @@ static bool is_well_formed(json_t *report)
     }
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         json_object_del(report, ours[i]);
-    return is_word(json_string_value(json_object_get(report, "event")));
+    return is_word(event_of(report));
 }
 
 static json_t *decode(const char *hex)
@@ -44,18 +67,15 @@ static json_t *decode(const char *hex)
     free(text);
     OPENSSL_free(bytes);
     if (!is_well_formed(report))
-        reports_forget(&report);
+        forget(&report);
     return report;
 }
 
-bool reports_take(json_t **reports, struct slice notice)
+bool reports_take(struct reports *reports, struct slice notice)
 {
     if (strcmp(message_field(notice, FIELD_SQLSTATE), REPORT_SQLSTATE) != 0)
         return false;
-    if (!*reports)
-        *reports = json_array();
-    if (json_array_size(*reports) < REPORT_LIMIT)
-        json_array_append_new(*reports, decode(message_field(notice, FIELD_MESSAGE)));
+    keep(&reports->fresh, decode(message_field(notice, FIELD_MESSAGE)));
     return true;
 }
 
@@ -69,8 +89,9 @@ static json_t *redacted_sql(const json_t *report)
     return value;
 }
 
-static void log_warning(const struct conn *conn, const char *event, json_t *report)
+static void log_warning(const struct conn *conn, json_t *report)
 {
+    const char *event = event_of(report);
     json_t *fields = json_copy(report);
     json_t *sql = redacted_sql(report);
 
@@ -85,45 +106,60 @@ static void log_warning(const struct conn *conn, const char *event, json_t *repo
 }
 
 /* Takes over ran. */
-static void log_rewrite(const struct conn *conn, const struct step *step, json_t *ran,
-                        unsigned count)
+static void log_rewrite(const struct conn *conn, const char *shown, json_t *ran, unsigned count)
 {
     if (settings.log_sql == LOG_SQL_NONE)
-        reports_forget(&ran);
-    conn_log(conn, LEVEL_INFO, "rewrite",
-             json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement",
-                       log_sql(step ? step->statement->shown : NULL), "ran", ran));
+        forget(&ran);
+    conn_log(
+        conn, LEVEL_INFO, "rewrite",
+        json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement", log_sql(shown), "ran", ran));
     metrics[METRIC_REWRITES]++;
     metrics[METRIC_INDEXES_FREED] += count;
     summary_add(conn->node, (struct tally){.freed = count});
 }
 
-void reports_log(json_t **reports, const struct conn *conn, const struct step *step)
+void reports_on_success(struct reports *reports, const struct conn *conn, const char *shown)
 {
     json_t *ran = json_array();
     unsigned count = 0;
     size_t index;
     json_t *report;
 
-    json_array_foreach (*reports, index, report) {
-        const char *event = json_string_value(json_object_get(report, "event"));
-
-        if (strcmp(event, REPORT_RAN) == 0) {
+    json_array_foreach (reports->fresh, index, report) {
+        if (strcmp(event_of(report), REPORT_RAN) == 0) {
             json_array_append_new(ran, redacted_sql(report));
             count++;
+        } else if (json_object_del(report, "on_commit") == 0) {
+            keep(&reports->uncommitted, json_incref(report));
         } else {
-            log_warning(conn, event, report);
+            log_warning(conn, report);
         }
     }
     if (count)
-        log_rewrite(conn, step, ran, count);
+        log_rewrite(conn, shown, ran, count);
     else
         json_decref(ran);
-    reports_forget(reports);
+    forget(&reports->fresh);
 }
 
-void reports_forget(json_t **reports)
+void reports_on_transaction(struct reports *reports, const struct conn *conn,
+                            enum transaction_event event)
 {
-    json_decref(*reports);
-    *reports = NULL;
+    size_t index;
+    json_t *report;
+
+    if (event == TRANSACTION_COMMITTED) {
+        json_array_foreach (reports->uncommitted, index, report)
+            log_warning(conn, report);
+    }
+    if (event != TRANSACTION_GOES_ON && event != TRANSACTION_RECOVERED)
+        forget(&reports->uncommitted);
+    if (event == TRANSACTION_FAILED)
+        forget(&reports->fresh);
+}
+
+void reports_free(struct reports *reports)
+{
+    forget(&reports->fresh);
+    forget(&reports->uncommitted);
 }

@@ -1,13 +1,21 @@
-/* What our SQL tells of its work, kept until the client's statement has succeeded. */
+/* What our SQL tells of its work, kept until it has come true. */
 #pragma once
 
-#include "proxy/relay/steps.h"
 #include "proxy/wire/conn.h"
+#include "proxy/wire/transaction.h"
 
-/* Adds a notice to *reports, an array made on first use, if it is one. Returns whether it was. */
-bool reports_take(json_t **reports, struct slice notice);
+/* Each is an array, or NULL. */
+struct reports {
+    json_t *fresh; /* await the success of the client's statement */
+    json_t *uncommitted;
+};
 
-/* Logs and forgets them. step may be NULL. */
-void reports_log(json_t **reports, const struct conn *conn, const struct step *step);
+/* Keeps a notice if it is a report. Returns whether it was. */
+bool reports_take(struct reports *reports, struct slice notice);
 
-void reports_forget(json_t **reports);
+/* The statement has succeeded. shown is its text for the log, or NULL. */
+void reports_on_success(struct reports *reports, const struct conn *conn, const char *shown);
+void reports_on_transaction(struct reports *reports, const struct conn *conn,
+                            enum transaction_event event);
+
+void reports_free(struct reports *reports);

@@ -4,6 +4,7 @@
 #include "proxy/relay/inspect.h"
 #include "proxy/relay/ledger.h"
 #include "proxy/relay/parameters.h"
+#include "proxy/relay/reports.h"
 #include "proxy/wire/message.h"
 #include "proxy/wire/pending.h"
 #include "proxy/wire/transaction.h"
@@ -26,6 +27,7 @@ struct relay {
 
     struct job *job; /* while there is one, the client's later messages wait */
     struct ledger ledger;
+    struct reports reports;
     bool ready_owed; /* the client is still to get a ReadyForQuery */
     bool discarding; /* we failed the client's batch, so all before its Sync is dropped */
     bool told_fatal;

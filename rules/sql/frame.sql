@@ -5,7 +5,7 @@
 -- variables are looked up sooner. It leaves its results in two arrays of JSON:
 --   work:    lists of statements, each tried until one succeeds, on the client's own search
 --            path because its event triggers may rely on that;
---   reports: {"event": .., "sql": .., ..}, for the log.
+--   reports: {"event": .., "sql": .., ..}, for the log; with "on_commit", only if that comes.
 DO LANGUAGE plpgsql $ddlgate$
 DECLARE
     client_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
