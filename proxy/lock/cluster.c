@@ -93,7 +93,7 @@ static char *connect_first(PGconn **connection, bool *hopeless)
     *hopeless = problem;
     if (!problem)
         problem = url_connect(connection);
-    if (problem && !*hopeless && url_answers()) {
+    if (problem && !*hopeless && !url_is_unreachable()) {
         /* It may have come up just now, or be full for a moment. If not, it is refusing us. */
         free(problem);
         problem = url_connect(connection);

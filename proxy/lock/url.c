@@ -26,13 +26,26 @@ static const char *const KEYWORDS[] = {
 #define VALUES                                                                                     \
     ((const char *const[]){"ddlgate", "4", "4", "2", "3", "10000", settings.lock_url, NULL})
 
+static bool are_ports(const char *list)
+{
+    while (*(list += strspn(list, ", "))) {
+        char *end;
+        long port = strtol(list, &end, 10);
+
+        if (port < 1 || port > UINT16_MAX)
+            return false;
+        list = end;
+    }
+    return true;
+}
+
 /* An unescaped @ or / in a password moves part of it into fields that errors do quote. */
 static bool holds_stray_text(const PQconninfoOption *option)
 {
     if (!option->val)
         return false;
     if (strcmp(option->keyword, "port") == 0)
-        return option->val[strspn(option->val, "0123456789, ")];
+        return !are_ports(option->val);
     return (strcmp(option->keyword, "host") == 0 || strcmp(option->keyword, "dbname") == 0) &&
            *option->val && strchr(option->val + 1, '@');
 }
@@ -84,7 +97,9 @@ char *url_connect(PGconn **connection)
     return problem;
 }
 
-bool url_answers(void)
+bool url_is_unreachable(void)
 {
-    return PQpingParams(KEYWORDS, VALUES, true) == PQPING_OK;
+    PGPing answer = PQpingParams(KEYWORDS, VALUES, true);
+
+    return answer == PQPING_NO_RESPONSE || answer == PQPING_REJECT;
 }

@@ -1,4 +1,4 @@
-/* Connecting to --lock-url. Both functions return NULL, or a message for the caller to free. */
+/* Connecting to --lock-url. A message that is returned is for the caller to free. */
 #pragma once
 
 #include "base/alloc.h"
@@ -12,8 +12,8 @@ MUST_CHECK char *url_check(void);
 /* Blocks for a few seconds at most. Safe on any thread. */
 MUST_CHECK char *url_connect(PGconn **connection);
 
-/* Whether a server there is taking connections. Blocks. */
-bool url_answers(void);
+/* Whether no server answers there, or one that is starting or stopping. Blocks. */
+bool url_is_unreachable(void);
 
 /* libpq's last error, on one line. */
 char *url_error(const PGconn *connection);
