@@ -1,0 +1,216 @@
+#include "tests/fuzz/play.h"
+
+#include "proxy/config/settings.h"
+#include "proxy/lock/mutex.h"
+#include "proxy/login/greeting.h"
+#include "proxy/report/metrics.h"
+#include "proxy/wire/conn.h"
+#include "proxy/wire/message.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/world.h"
+
+#include <sys/param.h>
+
+#define SESSIONS 2
+#define BYTES(literal) ((struct slice){literal, sizeof(literal) - 1})
+
+/* An event is one of these, a byte for the connection and side, a byte of argument, and a text. */
+enum event {
+    EVENT_BYTES,
+    EVENT_MESSAGE,    /* the argument is its type */
+    EVENT_LONG_QUERY, /* padded, so that it goes to the pool */
+    EVENT_ANSWER,     /* the server answers all; the argument is its status, and the text its tag */
+    EVENT_REFUSE,     /* the server fails what it next runs; the text is the error's body */
+    EVENT_DIAL,
+    EVENT_END,
+    EVENT_CONGESTION,
+    EVENT_TIME,
+    EVENT_WORK,
+    EVENT_COUNT,
+};
+
+enum {
+    OF_SECOND_SESSION = 1,
+    OF_SERVER = 2,
+};
+
+static void send_message(struct peer *peer, char type, struct slice body)
+{
+    struct buffer out = {0};
+
+    write_message(&out, type, body);
+    peer_send(peer, buffer_slice(&out));
+    buffer_free(&out);
+}
+
+static void send_long_query(struct peer *peer, struct slice text, size_t extra_kib)
+{
+    size_t size = text.length + SPLIT_GRAMMAR_LIMIT + extra_kib * KIB + 2;
+    char *body = xalloc(size);
+
+    memset(body, ' ', size - 1);
+    memcpy(body, text.data, text.length);
+    send_message(peer, MSG_QUERY, (struct slice){body, size});
+    free(body);
+}
+
+/* Returns the type of the next whole request, or 0. */
+static char take_request(struct peer *server, struct slice *body)
+{
+    struct reader reader = {.rest = slice_from(buffer_slice(&server->received), server->handled)};
+    char type = read_byte(&reader);
+    size_t length = read_u32(&reader) - sizeof(uint32_t);
+
+    if (reader.overrun || length > reader.rest.length)
+        return 0;
+    *body = (struct slice){reader.rest.data, length};
+    server->handled += HEADER_SIZE + length;
+    return type;
+}
+
+/* Our own SQL has semicolons too, so this errs on the side of too many. */
+static void complete_statements(struct peer *server, struct slice sql, struct slice tag)
+{
+    for (const char *at = sql.data; at && at < sql.data + sql.length;
+         at = memchr(at + 1, ';', (size_t)(sql.data + sql.length - at - 1)))
+        send_message(server, MSG_COMMAND_COMPLETE, tag);
+}
+
+/* Without a server that mostly makes sense, few inputs would get far into a plan. */
+static void answer(struct peer *server, char status, struct slice text, bool refuse)
+{
+    struct slice body;
+
+    for (char type; (type = take_request(server, &body));) {
+        bool runs = type == MSG_QUERY || type == MSG_EXECUTE;
+
+        if (runs && refuse) {
+            send_message(server, MSG_ERROR, text);
+        } else if (runs) {
+            send_message(server, MSG_DATA_ROW, BYTES("\0\0"));
+            complete_statements(server, type == MSG_QUERY ? body : BYTES(";"), text);
+        }
+        if (type == MSG_PARSE)
+            send_message(server, MSG_PARSE_COMPLETE, BYTES(""));
+        else if (type == MSG_BIND)
+            send_message(server, MSG_BIND_COMPLETE, BYTES(""));
+        else if (type == MSG_CLOSE)
+            send_message(server, MSG_CLOSE_COMPLETE, BYTES(""));
+        else if (type == MSG_DESCRIBE)
+            send_message(server, MSG_NO_DATA, BYTES(""));
+        else if (type == MSG_QUERY || type == MSG_SYNC)
+            send_message(server, MSG_READY, (struct slice){&status, 1});
+    }
+}
+
+static void play_event(struct session sessions[], struct reader *input)
+{
+    enum event event = (unsigned char)read_byte(input) % EVENT_COUNT;
+    char whose = read_byte(input);
+    char argument = read_byte(input);
+    size_t length = (unsigned char)read_byte(input);
+    struct slice text = {input->rest.data, MIN(length, input->rest.length)};
+    struct session *session = &sessions[whose & OF_SECOND_SESSION];
+    struct peer *peer = whose & OF_SERVER ? &session->server : &session->client;
+
+    input->rest = slice_from(input->rest, text.length);
+    switch (event) {
+    case EVENT_BYTES:
+        peer_send(peer, text);
+        break;
+    case EVENT_MESSAGE:
+        send_message(peer, argument, text);
+        break;
+    case EVENT_LONG_QUERY:
+        send_long_query(&session->client, text, (size_t)argument & 0x7f);
+        break;
+    case EVENT_ANSWER:
+    case EVENT_REFUSE:
+        answer(&session->server, argument, text, event == EVENT_REFUSE);
+        break;
+    case EVENT_DIAL:
+        world_answer_dial(session, argument & 1, argument & 2);
+        break;
+    case EVENT_END:
+        peer_end(peer, argument & 1);
+        break;
+    case EVENT_CONGESTION:
+        peer_toggle_congestion(peer);
+        break;
+    case EVENT_TIME:
+        world_pass_time((unsigned char)argument * UINT64_C(200));
+        break;
+    default:
+        world_finish_work();
+    }
+}
+
+static void log_in(struct session *session)
+{
+    peer_send(&session->client, BYTES("\0\0\0\x10\0\3\0\0user\0u\0\0"));
+    world_settle(session);
+    world_answer_dial(session, true, false);
+    session->server.handled = session->server.received.length;
+    send_message(&session->server, MSG_AUTHENTICATION, BYTES("\0\0\0\0"));
+    send_message(&session->server, MSG_READY, BYTES("I"));
+    world_settle(session);
+}
+
+static void choose_settings(char bits)
+{
+    settings = (struct settings){
+        .command = COMMAND_SERVE,
+        .sslmode = SSLMODE_PREFER,
+        .log_sql = bits & 1 ? LOG_SQL_ALL : LOG_SQL_RULES,
+        .log_format = bits & 2 ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT,
+        .rules = {.vacuum_in_background = bits & 4, .vacuum_incremental = bits & 8},
+        .vacuum_slots = bits & 16 ? 2 : 1,
+        .vacuum_wait_limit_ms = bits & 32 ? 10000 : 0,
+    };
+}
+
+static void settle(struct session sessions[])
+{
+    for (size_t i = 0; i < SESSIONS; i++)
+        world_settle(&sessions[i]);
+}
+
+/* With no help from conns_abort(): connections whose peers have gone must end by themselves. */
+static void hang_up(struct session sessions[])
+{
+    for (int round = 0; round < 3; round++) {
+        for (size_t i = 0; i < SESSIONS; i++) {
+            world_answer_dial(&sessions[i], false, false);
+            peer_end(&sessions[i].client, true);
+            peer_end(&sessions[i].server, true);
+        }
+        world_finish_work();
+        settle(sessions);
+    }
+}
+
+void play(struct slice input, bool logged_in)
+{
+    static bool has_limit;
+    struct session sessions[SESSIONS] = {0};
+    struct reader reader = {.rest = input};
+
+    has_limit = has_limit || greeting_set_limit();
+    choose_settings(read_byte(&reader));
+    for (size_t i = 0; i < SESSIONS; i++) {
+        world_accept(&sessions[i]);
+        if (logged_in)
+            log_in(&sessions[i]);
+    }
+    while (reader.rest.length) {
+        play_event(sessions, &reader);
+        settle(sessions);
+    }
+    hang_up(sessions);
+
+    json_decref(mutex_status());
+    require(metrics[METRIC_CONNECTIONS] == 0);
+    require(metrics[METRIC_VACUUM_RUNNING] == 0 && metrics[METRIC_VACUUM_WAITING] == 0);
+    require(metrics[METRIC_VACUUM_OWED] == 0);
+    require(metrics[METRIC_INSPECTION_BYTES] == 0);
+}

@@ -1,0 +1,308 @@
+#include "tests/fuzz/world.h"
+
+#include "proxy/login/greeting.h"
+#include "proxy/net/tls.h"
+#include "proxy/report/sink.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <sys/param.h>
+#include <utlist.h>
+
+struct task {
+    uv_timer_t *timer;
+    uv_timer_cb on_time;
+    uint64_t due;
+    uv_work_t *work;
+    uv_work_cb run;
+    uv_after_work_cb after;
+    struct task *prev, *next;
+};
+
+static struct task *timers;
+static struct task *pool;
+static uint64_t now_ms;
+static struct session *current; /* whose bytes the proxy is being given */
+
+static SSL *new_tls(void)
+{
+    static SSL_CTX *context;
+
+    if (!context)
+        context = must(SSL_CTX_new(TLS_method()));
+    return must(SSL_new(context));
+}
+
+/* Streams */
+
+static struct peer *peer_of(const struct stream *stream)
+{
+    return stream->tcp.data;
+}
+
+static void attach(struct peer *peer, struct stream *stream)
+{
+    peer->stream = stream;
+    stream->tcp.data = peer;
+}
+
+struct stream *stream_new(const struct stream_events *events, void *owner)
+{
+    struct stream *stream = xalloc(sizeof(*stream));
+
+    stream->events = events;
+    stream->owner = owner;
+    return stream;
+}
+
+void stream_adopt(struct stream *stream, int fd)
+{
+    (void)fd;
+    attach(&current->client, stream);
+}
+
+void stream_start_tls(struct stream *stream, SSL *tls, struct slice early)
+{
+    (void)early;
+    stream->tls = tls;
+}
+
+void stream_set_reading(struct stream *stream, bool wanted)
+{
+    stream->reading = wanted && !stream->ended;
+}
+
+void stream_write(struct stream *stream, struct slice data)
+{
+    buffer_add(&peer_of(stream)->received, data.data, data.length);
+}
+
+bool stream_is_congested(const struct stream *stream)
+{
+    return stream->tcp.write_queue_size && !stream->broken;
+}
+
+void stream_shutdown(struct stream *stream)
+{
+    (void)stream;
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    struct peer *peer = peer_of(stream);
+
+    buffer_free(&peer->received);
+    buffer_free(&peer->unread);
+    *peer = (struct peer){0};
+    SSL_free(stream->tls);
+    free(stream);
+}
+
+struct sockaddr_storage stream_peer(const struct stream *stream)
+{
+    struct sockaddr_storage address = {0};
+
+    (void)stream;
+    uv_ip4_addr("127.0.0.1", 1, (struct sockaddr_in *)&address);
+    return address;
+}
+
+static void notify(const struct peer *peer)
+{
+    if (peer->stream)
+        peer->stream->events->on_change(peer->stream->owner);
+}
+
+void peer_send(struct peer *peer, struct slice data)
+{
+    if (peer->stream)
+        buffer_add(&peer->unread, data.data, data.length);
+}
+
+static bool deliver(struct peer *peer)
+{
+    if (!peer->stream || !peer->stream->reading || !peer->unread.length)
+        return false;
+    /* A block of just this size, so that the sanitizer sees any use past its end, or later. */
+    size_t count = MIN(peer->unread.length, STREAM_READ_SIZE);
+    char *block = memcpy(xalloc(count), peer->unread.data, count);
+
+    peer->unread.length -= count;
+    memmove(peer->unread.data, peer->unread.data + count, peer->unread.length);
+    peer->stream->events->on_data(peer->stream->owner, peer->stream, (struct slice){block, count});
+    free(block);
+    notify(peer);
+    return true;
+}
+
+void peer_end(struct peer *peer, bool reset)
+{
+    struct stream *stream = peer->stream;
+
+    if (!stream || !(stream->reading || reset))
+        return;
+    stream->reading = false;
+    stream->ended = true;
+    stream->broken = reset;
+    stream->error = reset ? "connection reset by peer" : NULL;
+    notify(peer);
+}
+
+void peer_toggle_congestion(struct peer *peer)
+{
+    if (peer->stream)
+        peer->stream->tcp.write_queue_size ^= 1;
+    notify(peer);
+}
+
+/* Connecting */
+
+void world_accept(struct session *session)
+{
+    current = session;
+    greeting_start(-1);
+}
+
+struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dial_done *done,
+                        void *owner)
+{
+    (void)only, (void)plaintext;
+    current->on_dialled = done;
+    current->dialler = owner;
+    return (struct dial *)current;
+}
+
+void dial_cancel(struct dial *dial)
+{
+    if (dial)
+        ((struct session *)dial)->on_dialled = NULL;
+}
+
+void world_answer_dial(struct session *session, bool reached, bool tls)
+{
+    dial_done *done = session->on_dialled;
+
+    if (!done)
+        return;
+    current = session;
+    session->on_dialled = NULL;
+    if (reached) {
+        attach(&session->server, stream_new(NULL, NULL));
+        session->server.stream->tls = tls ? new_tls() : NULL;
+    }
+    done(session->dialler, session->server.stream, "it is not there");
+}
+
+SSL *tls_for_client(void)
+{
+    return new_tls();
+}
+
+bool tls_has_alpn(const SSL *tls)
+{
+    return tls != NULL;
+}
+
+size_t tls_channel_binding(const SSL *tls, unsigned char hash[EVP_MAX_MD_SIZE])
+{
+    (void)tls;
+    memset(hash, 'h', EVP_MAX_MD_SIZE);
+    return EVP_MAX_MD_SIZE;
+}
+
+/* The log */
+
+bool sink_write(struct slice line)
+{
+    require(memchr(line.data, '\n', line.length) == line.data + line.length - 1);
+    return true;
+}
+
+/* Time and the pool */
+
+uint64_t uv_now(const uv_loop_t *loop)
+{
+    (void)loop;
+    return now_ms;
+}
+
+uint64_t uv_hrtime(void)
+{
+    return 0;
+}
+
+int uv_timer_start(uv_timer_t *handle, uv_timer_cb cb, uint64_t timeout, uint64_t repeat)
+{
+    struct task *task;
+
+    (void)repeat;
+    DL_SEARCH_SCALAR(timers, task, timer, handle);
+    if (!task) {
+        task = xalloc(sizeof(*task));
+        DL_APPEND(timers, task);
+    }
+    task->timer = handle;
+    task->on_time = cb;
+    task->due = now_ms + timeout;
+    return 0;
+}
+
+void world_pass_time(uint64_t ms)
+{
+    struct task *task;
+
+    now_ms += ms;
+    DL_FOREACH (timers, task) {
+        if (task->due <= now_ms && !uv_is_closing((uv_handle_t *)task->timer)) {
+            task->due = UINT64_MAX;
+            task->on_time(task->timer);
+        }
+    }
+}
+
+int uv_queue_work(uv_loop_t *loop, uv_work_t *req, uv_work_cb work_cb,
+                  uv_after_work_cb after_work_cb)
+{
+    struct task *task = xalloc(sizeof(*task));
+
+    (void)loop;
+    *task = (struct task){.work = req, .run = work_cb, .after = after_work_cb};
+    DL_APPEND(pool, task);
+    return 0;
+}
+
+int uv_cancel(uv_req_t *req)
+{
+    (void)req;
+    return UV_EBUSY;
+}
+
+void world_finish_work(void)
+{
+    while (pool) {
+        struct task *task = pool;
+
+        DL_DELETE(pool, task);
+        task->run(task->work);
+        task->after(task->work, 0);
+        free(task);
+    }
+}
+
+void world_settle(struct session *session)
+{
+    struct task *task;
+    struct task *next;
+
+    current = session;
+    while (deliver(&session->client) || deliver(&session->server))
+        continue;
+    DL_FOREACH_SAFE (timers, task, next) {
+        if (uv_is_closing((uv_handle_t *)task->timer)) {
+            DL_DELETE(timers, task);
+            free(task);
+        }
+    }
+    uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+}
