@@ -18,6 +18,8 @@ from support.wire import LoginError
 AUTH_SASL_CONTINUE = 11
 AUTH_SASL_FINAL = 12
 LOGIN_DEADLINE = 30
+# Longer than an address gets when there are others left to try.
+WAKING_SECONDS = 6
 
 upstream_modes = pytest.mark.parametrize("upstream_mode", ["disable", "require"])
 client_tls = pytest.mark.parametrize("tls", [False, True], ids=["plain_client", "tls_client"])
@@ -152,9 +154,14 @@ def offer(*mechanisms):
 
 
 @pytest.fixture
-def scram(puppet, start_proxy, ca):
+def puppet_proxy(start_proxy, puppet):
+    return start_proxy(puppet)
+
+
+@pytest.fixture
+def scram(puppet, puppet_proxy, ca):
     """A login in which the proxy has begun SCRAM: the client, the server, and the proxy's nonce."""
-    client, server = puppet.take_login(start_proxy(puppet), tls=True)
+    client, server = puppet.take_login(puppet_proxy, tls=True)
     server.accept_tls(server_context(ca.issue()))
     server.read_packet()
     server.send(offer("SCRAM-SHA-256-PLUS", "SCRAM-SHA-256"))
@@ -203,6 +210,22 @@ def test_bad_scram_challenge_is_refused(scram, text, complaint):
     assert server.read_until_closed() == []
 
 
+def cpu_ticks(stat_path):
+    user, system = Path(stat_path).read_text().split()[13:15]
+    return int(user) + int(system)
+
+
+def test_key_is_derived_off_the_loop(puppet_proxy, scram):
+    _, server, nonce = scram
+    pid = puppet_proxy.pid
+    paths = f"/proc/{pid}/task/{pid}/stat", f"/proc/{pid}/stat"
+    before = list(map(cpu_ticks, paths))
+    server.send(challenge(f"{nonce}more,s=c2FsdA==,i=300000"))
+    assert b",p=" in server.read().body
+    on_the_loop, in_all = (cpu_ticks(path) - was for path, was in zip(paths, before, strict=True))
+    assert on_the_loop < in_all / 2
+
+
 def test_client_may_leave_while_its_key_is_derived(scram):
     client, server, nonce = scram
     server.send(challenge(f"{nonce}more,s=c2FsdA==,i=300000"))
@@ -230,6 +253,14 @@ def test_login_has_a_deadline_and_a_session_has_none(proxy):
     assert asked.read_until_closed().sqlstates == silent.read_until_closed().sqlstates == ["57P05"]
     assert shaking_hands.read_until_closed() == []
     assert session.query("select 1").rows == [(b"1",)]
+
+
+def test_warehouse_that_has_to_wake_is_waited_for(puppet, puppet_proxy):
+    client, server = puppet.take_login(puppet_proxy)
+    server.read_packet()
+    assert not client.has_input(WAKING_SECONDS)
+    server.send(b"N")
+    assert server.read_packet() == messages.startup({"user": puppet.user})
 
 
 def test_protocol_negotiation_is_the_servers(proxy, db):

@@ -99,6 +99,7 @@ def test_bad_value_is_named_with_its_source(complaint, option, value):
         ("--listen 198.51.100.1:6543", '--listen "198.51.100.1:6543"'),
         ("--listen nowhere.test:6543", '--listen "nowhere.test:6543"'),
         ("--http 127.0.0.1:6543", '--http "127.0.0.1:6543"'),
+        ("--upstream postgresql://warehouse.test/db?port=5433", "port"),
         ("--lock-url nonsense", "--lock-url"),
         # Anyone can get a certificate from one of the system's roots, for a name of their own.
         ("--upstream-sslmode verify-ca", "--upstream-ca"),

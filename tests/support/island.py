@@ -28,6 +28,7 @@ _SET_UP = f"""
     ip address add {REMOTE_V6} dev lo nodad
     mount --bind hosts /etc/hosts
     mount --bind nsswitch.conf /etc/nsswitch.conf
+    [ ! -d /var/run/nscd ] || mount --bind . /var/run/nscd
     exec "$@"
 """
 # A socket stays in the namespace where it was made, whoever holds it.
