@@ -26,26 +26,33 @@ static bool has_own_group;
 static bool under_nohup;
 static int exit_status;
 
-/* The roots that the command would have trusted, and our certificate. Returns the file's path. */
-static char *write_bundle(void)
+/* The roots that the command would have trusted. As in OpenSSL, a missing file means none. */
+static struct buffer read_roots(void)
+{
+    const char *named = getenv(X509_get_default_cert_file_env());
+    const char *path = named && *named ? named : X509_get_default_cert_file();
+    FILE *file = fopen(path, "re");
+    struct buffer roots = {0};
+
+    if (file ? !buffer_add_file(&roots, file) : errno != ENOENT)
+        options_die("%s \"%s\": %s", X509_get_default_cert_file_env(), path, strerror(errno));
+    if (file)
+        fclose(file);
+    return roots;
+}
+
+/* Writes those and our certificate to a new file, and returns its path. Empties roots. */
+static char *write_bundle(struct buffer *roots)
 {
     const char *directory = getenv("TMPDIR");
-    const char *roots_path = getenv(X509_get_default_cert_file_env());
-    FILE *roots =
-        fopen(roots_path && *roots_path ? roots_path : X509_get_default_cert_file(), "re");
     char *path = xformat("%s/ddlgate-XXXXXX.pem", directory && *directory ? directory : "/tmp");
     int fd = mkostemps(path, (int)strlen(".pem"), O_CLOEXEC);
     FILE *bundle = fd < 0 ? NULL : fdopen(fd, "w");
-    struct buffer text = {0};
 
-    if (!bundle || (roots && !buffer_add_file(&text, roots)))
-        options_die("cannot make the certificate bundle %s: %s", path, strerror(errno));
-    fprintf(bundle, "%s\n", buffer_slice(&text).data);
-    if (!PEM_write_X509(bundle, tls_certificate()) || fclose(bundle) != 0)
+    if (!bundle || fprintf(bundle, "%s\n", buffer_slice(roots).data) < 0 ||
+        !PEM_write_X509(bundle, tls_certificate()) || fclose(bundle) != 0)
         options_die("cannot write the certificate bundle %s: %s", path, strerror(errno));
-    if (roots)
-        fclose(roots);
-    buffer_free(&text);
+    buffer_free(roots);
     return path;
 }
 
@@ -138,8 +145,9 @@ int command_exec(void)
     sigaction(SIGHUP, NULL, &hangup);
     under_nohup = hangup.sa_handler == SIG_IGN;
 
+    struct buffer roots = read_roots();
     struct endpoint address = service_start(on_signal);
-    char *bundle = write_bundle();
+    char *bundle = write_bundle(&roots);
     struct buffer summary = {0};
 
     setenv("DDLGATE_HOST", address.host, true);
