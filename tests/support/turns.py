@@ -1,0 +1,63 @@
+"""Setting up VACUUMs that run for as long as a test wants, and others that wait for them."""
+
+from . import messages
+from .wait import wait_until
+
+WITH_STATUS = ("--http", "127.0.0.1:0")
+
+
+def create_tables(db, *names):
+    db.sql("create schema if not exists shop")
+    db.sql(";".join(f"create table {name} as select 1 as id" for name in names))
+
+
+def obstruct(db, *tables):
+    """Keeps any VACUUM of these tables running until the result is closed."""
+    wire = db.wire()
+    assert not wire.query(f"begin; lock {', '.join(tables)} in share update exclusive mode").errors
+    return wire
+
+
+def send(endpoint, sql, **parameters):
+    """Sends a Query on a new connection, and returns that without waiting."""
+    wire = endpoint.wire(**parameters)
+    wire.send(messages.query(sql))
+    return wire
+
+
+def running(db, endpoint, sql):
+    """Returns once this VACUUM, of an obstructed table, is running in the server."""
+    wire = send(endpoint, sql)
+    db.wait_until_blocked(wire.pid)
+    return wire
+
+
+def queued(proxy, sql):
+    """Returns once this VACUUM is waiting for its turn."""
+    wire = send(proxy, sql)
+    proxy.wait_for("vacuum_queued", pid=wire.pid)
+    return wire
+
+
+def assert_vacuumed(*wires):
+    for wire in wires:
+        replies = wire.read_until()
+        assert (replies.errors, replies.tags) == ([], ["VACUUM"])
+
+
+def wait_until_free(proxy):
+    """Waits until nothing holds, awaits or owes a turn. The proxy needs WITH_STATUS."""
+    wait_until(
+        lambda: not any(map(proxy.status().get, ("holders", "waiters", "owed"))),
+        "the mutex to be free",
+    )
+
+
+def advisory_locks(lock_db, granted=True):
+    """The pids that hold, or wait for, an advisory lock in that database."""
+    rows = lock_db.admin(
+        "select distinct pid from pg_locks join pg_database on oid = database"
+        " where locktype = 'advisory' and datname = current_database() and granted = %s",
+        [granted],
+    )
+    return [pid for (pid,) in rows]
