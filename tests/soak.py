@@ -1,0 +1,203 @@
+"""Rebuilds and vacuums tables through two replicas while clients and backends are killed.
+
+It stops by itself, and fails if VACUUMs overlapped, an index was lost, or a replica kept more
+memory or descriptors than it began with. The binary is $DDLGATE_TEST_BINARY, as for the tests.
+"""
+
+import argparse
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
+
+from support import messages
+from support.endpoint import OWNER, forget_client_settings
+from support.postgres import Cluster
+from support.proxy import Proxy
+from support.turns import WITH_STATUS, advisory_locks, create_tables, wait_until_free
+from support.vacuums import most_at_once
+from support.wait import wait_until
+from support.wire import LoginError, Wire
+
+MODELS = [f"model_{number}" for number in range(4)]
+PLAIN_CLIENTS = 2
+CLIENT_DEATHS_PER_STATEMENT = 0.03
+SECONDS_BETWEEN_BACKEND_DEATHS = 0.3
+
+# Allocators and caches fill at first, so growth counts from this part of the way through.
+WARM_UP = 0.3
+MEMORY_SLACK = 2 << 20
+# AddressSanitizer would otherwise keep 256 MB of freed memory, and each stack that it has seen.
+FLAT_SANITIZER = {"ASAN_OPTIONS": "detect_leaks=1:quarantine_size_mb=1:malloc_context_size=2"}
+
+
+def rebuild(model):
+    """What dbt sends for a table with two post-hooks."""
+    return [
+        f'drop table if exists shop."{model}__dbt_backup" cascade',
+        "begin",
+        f'create table shop."{model}__dbt_tmp" as select generate_series(1, 500) as id',
+        f'alter table shop."{model}" rename to "{model}__dbt_backup"',
+        f'alter table shop."{model}__dbt_tmp" rename to "{model}"',
+        f"create index if not exists {model}_id on shop.{model} (id)",
+        f"vacuum shop.{model}",
+        "commit",
+        f'drop table if exists shop."{model}__dbt_backup" cascade',
+    ]
+
+
+class Soak:
+    def __init__(self, db, replicas):
+        self.db, self.replicas = db, replicas
+        self.over = threading.Event()
+        self._counts = Counter()
+        self._lock = threading.Lock()
+
+    def count(self, what):
+        with self._lock:
+            self._counts[what] += 1
+
+    def build(self, rng, model):
+        with self.db.connect(user="postgres") as auditor:
+            while not self.over.wait(rng.uniform(0, 0.1)):
+                self.count(f"builds {self.converse(rng, 'dbt', rebuild(model))}")
+                sql = "select 1 from pg_index join pg_class on oid = indrelid where relname = %s"
+                assert auditor.execute(sql, [model]).fetchall(), f"{model} has lost its index"
+
+    def vacuum_and_read(self, rng):
+        while not self.over.wait(rng.uniform(0, 0.1)):
+            statements = ["vacuum shop.steady", "select generate_series(1, 1000)"]
+            self.count(f"plain sessions {self.converse(rng, 'psql', statements)}")
+
+    def kill_backends(self, rng):
+        sql = (
+            "select pg_terminate_backend(pid) from (select pid from pg_stat_activity"
+            f" where usename = '{OWNER}' order by random() limit 1) as victim"
+        )
+        with self.db.connect(user="postgres") as killer:
+            while not self.over.wait(rng.uniform(0, 2 * SECONDS_BETWEEN_BACKEND_DEATHS)):
+                killer.execute(sql)
+
+    def converse(self, rng, client, statements):
+        """Returns how the session ended."""
+        replica = rng.choice(self.replicas)
+        extended = rng.random() < 0.5
+        with Wire(replica.host, replica.port) as wire:
+            try:
+                wire.login({"user": OWNER, "database": self.db.dbname, "application_name": client})
+                for sql in statements:
+                    wire.send(
+                        messages.extended(sql) + messages.SYNC if extended else messages.query(sql)
+                    )
+                    if rng.random() < CLIENT_DEATHS_PER_STATEMENT:
+                        wire.has_input(timeout=rng.uniform(0, 0.02))
+                        rng.choice([wire.close, wire.reset])()
+                        return "whose client was killed"
+                    if errors := wire.read_until("ZE").errors:
+                        return _ending(errors[0])
+            except LoginError as refusal:
+                return _ending(refusal.fields)
+            except (EOFError, ConnectionError):
+                return "whose backend was killed"
+        return "completed"
+
+    def report(self):
+        for what, count in sorted(self._counts.items()):
+            print(f"{what}: {count}")
+        assert self._counts["builds completed"], "nothing was built"
+
+
+def _ending(error):
+    if error["S"] == "FATAL" and error["C"] in ("57P01", "08006"):
+        return "whose backend was killed"
+    # The backend of a killed client may still be at work on the same model.
+    assert error["C"] in ("42P07", "23505", "40P01"), error
+    return f"that met an earlier one ({error['C']})"
+
+
+def prepare(db):
+    create_tables(db, "shop.steady", *(f"shop.{model}" for model in MODELS))
+    for model in MODELS:
+        db.sql(f"create index {model}_id on shop.{model} (id)")
+    # So that each VACUUM lasts long enough for an overlap to show.
+    db.admin(f"alter role {OWNER} set vacuum_cost_delay = 1")
+    db.admin(f"alter role {OWNER} set vacuum_cost_limit = 1")
+
+
+def run(soak, seconds, seed):
+    """Returns each replica's memory after the warm-up."""
+    jobs = [(soak.build, model) for model in MODELS]
+    jobs += [(soak.vacuum_and_read,)] * PLAIN_CLIENTS + [(soak.kill_backends,)]
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        futures = [
+            threads.submit(function, random.Random(f"{seed} {number}"), *arguments)
+            for number, (function, *arguments) in enumerate(jobs)
+        ]
+        try:
+            for future in futures:
+                future.add_done_callback(lambda _: soak.over.set())
+            soak.over.wait(seconds * WARM_UP)
+            warm = [replica.rss() for replica in soak.replicas]
+            soak.over.wait(seconds * (1 - WARM_UP))
+        finally:
+            soak.over.set()
+    for future in futures:
+        future.result()
+    return warm
+
+
+def check_replica(replica, descriptors, warm):
+    wait_until_free(replica)
+    wait_until(lambda: replica.status()["connections"] == 0, "all connections to end")
+    wait_until(lambda: replica.descriptor_count() <= descriptors, "descriptors to be closed")
+    print(
+        f"replica: {descriptors} descriptors before and {replica.descriptor_count()} after;"
+        f" {warm >> 10} KiB when warm and {replica.rss() >> 10} KiB at the end"
+    )
+    assert replica.rss() <= warm + MEMORY_SLACK, "memory has grown"
+    assert replica.metrics()["ddlgate_inspection_bytes"] == 0
+
+
+def check_server(db):
+    vacuums = db.vacuums()
+    overlaps = [pair for pair in pairwise(vacuums) if most_at_once(pair) > 1]
+    print(f"VACUUMs in the server's log: {len(vacuums)}, with {len(overlaps)} overlaps")
+    assert vacuums
+    assert not overlaps, overlaps[:5]
+    for model in MODELS:
+        assert db.indexes(f"shop.{model}") == [f"{model}_id"]
+    wait_until(lambda: not advisory_locks(db), "the shared locks to be released")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seconds", nargs="?", type=float, default=600, help="default 600")
+    parser.add_argument("--seed", type=int, default=int(time.time()), help="of clients' choices")
+    arguments = parser.parse_args()
+    print(f"soaking for {arguments.seconds:g} s with seed {arguments.seed}", flush=True)
+    forget_client_settings()
+
+    with ExitStack() as stack:
+        db = stack.enter_context(Cluster()).create_database()
+        prepare(db)
+        options = ("--lock-url", db.conninfo(user="trust_user"), *WITH_STATUS)
+        replicas = [
+            stack.enter_context(Proxy(db, *options, "--vacuum-mode", mode, env=FLAT_SANITIZER))
+            for mode in ("wait", "background")
+        ]
+        descriptors = [replica.descriptor_count() for replica in replicas]
+        soak = Soak(db, replicas)
+        warm = run(soak, arguments.seconds, arguments.seed)
+        soak.report()
+        for facts in zip(replicas, descriptors, warm, strict=True):
+            check_replica(*facts)
+        check_server(db)
+    print("passed")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
