@@ -5,7 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/.venv
 
 BUILD_PACKAGES=(
-    gcc libc6-dev meson ninja-build pkg-config
+    gcc libc6-dev meson ninja-build pkg-config help2man
     libuv1-dev libssl-dev libpq-dev libpg-query-dev libprotobuf-c-dev
     libjansson-dev uthash-dev libmicrohttpd-dev libidn-dev
 )
