@@ -9,8 +9,10 @@ from support.certs import Authority
 from support.comparison import PROTOCOLS, Comparison
 from support.dbt import Project
 from support.endpoint import forget_client_settings
+from support.island import Island
 from support.postgres import Cluster
 from support.proxy import Proxy
+from support.puppet import Puppet
 from support.standin import StandIn
 
 
@@ -110,6 +112,16 @@ def start_standin(cleanup, db):
 def standin(start_standin):
     """The Redshift stand-in on its default settings, in front of db."""
     return start_standin()
+
+
+@pytest.fixture
+def island(cleanup):
+    return cleanup.enter_context(Island())
+
+
+@pytest.fixture
+def puppet(cleanup):
+    return cleanup.enter_context(Puppet())
 
 
 @pytest.fixture
