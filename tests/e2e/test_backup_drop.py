@@ -151,6 +151,7 @@ def test_200_colliding_pairs_of_drops_give_no_error(db, proxy):
 
     assert db.value("select count(*) from pg_class where relname like '%dbt_backup'") == 0
     proxy.wait_for("drop_retry", count=PAIRS, attempt=1)
+    assert proxy.events("rewrite_skipped") == []
     assert drop_colliding_pairs(db, direct) == ["40P01"] * PAIRS_AT_ONCE
 
 
