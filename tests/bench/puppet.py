@@ -55,13 +55,15 @@ class Puppet(Endpoint):
         return session
 
     def next_vacuum(self):
-        """Waits for a VACUUM to arrive, and returns its session."""
-        arrivals = self._poller.poll(TIMEOUT, 2)
-        assert len(arrivals) == 1, f"{len(arrivals)} VACUUMs arrived when one was due"
-        session = self._sessions[arrivals[0][0]]
-        request = session.server.recv(1024)
-        assert request == VACUUM, f"expected a VACUUM, and got {request}"
-        return session
+        """Returns the session on which a VACUUM next arrives, answering keepalives meanwhile."""
+        while arrivals := self._poller.poll(TIMEOUT, 1):
+            session = self._sessions[arrivals[0][0]]
+            request = session.server.recv(1024)
+            if request == VACUUM:
+                return session
+            assert request == messages.SYNC, f"expected a VACUUM or a keepalive, and got {request}"
+            session.server.sendall(READY)
+        raise TimeoutError("no VACUUM arrived")
 
     def close(self):
         self.close_clients()

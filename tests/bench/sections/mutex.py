@@ -36,6 +36,7 @@ def queue(_lab, table):
     """Many connections that each wait to VACUUM, on a server that does no work.
 
     The larger case is 10,000, or as many clients as ddlgate takes under the limit on open files.
+    The slowest hand-overs include this server's time to answer the waiters' keepalives.
     """
     with _stage() as (_, [proxy]):
         most = int(re.search(r"client_limit=(\d+)", proxy.log())[1])
