@@ -40,7 +40,7 @@ def run_suite(suite, endpoint, directory):
     }
     command = [sys.executable, "-m", "pytest", "-p", "dbt.tests.fixtures.project", "-c"]
     command += ["pytest.ini", "--basetemp=tmp", "--junit-xml=report.xml", "--tb=short"]
-    command += ["--show-capture=no", "--disable-warnings", suite]
+    command += ["--show-capture=no", "--disable-warnings", "--noconftest", suite]
     result = subprocess.run(
         command, cwd=directory, env=env, capture_output=True, text=True, timeout=TIMEOUT
     )
