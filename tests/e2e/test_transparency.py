@@ -132,6 +132,7 @@ AWKWARD = {
         messages.copy_data("bad\n"),
         messages.SYNC,
         messages.COPY_DONE,
+        messages.SYNC,
         messages.extended("select 1"),
         messages.SYNC,
         RENAME,

@@ -143,4 +143,6 @@ class _Dice(random.Random):
         rows = [messages.copy_data(row) for row in ("1\n", "2\n", "bad\n")]
         middle = self.choices([*rows, messages.SYNC, messages.FLUSH], k=self.randint(0, 4))
         end = self.choice([messages.COPY_DONE, messages.COPY_DONE, messages.copy_fail("no")])
-        return [*start, *middle, end, messages.close_statement("copy")]
+        # The proxy's one demand: a client that sends Sync among the data also does so after it.
+        sync = [messages.SYNC] * (messages.SYNC in middle)
+        return [*start, *middle, end, *sync, messages.close_statement("copy")]
