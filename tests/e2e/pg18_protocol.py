@@ -10,7 +10,6 @@ import pytest
 
 from support import messages
 from support.postgres import LOGIN_METHODS, program
-from support.puppet import Puppet
 from support.wait import TIMEOUT
 
 NEWEST = {"min_protocol_version": "3.2", "max_protocol_version": "3.2"}
@@ -51,8 +50,7 @@ def test_libpq_logs_in_with_protocol_3_2(proxy, psql, tls):
         assert output(psql(proxy, "select current_user", user=user, **NEWEST, **tls)) == user
 
 
-def test_libpq_is_negotiated_down_by_an_older_warehouse(start_proxy, psql, cleanup):
-    puppet = cleanup.enter_context(Puppet())
+def test_libpq_is_negotiated_down_by_an_older_warehouse(start_proxy, psql, puppet):
     older = start_proxy(puppet, "--upstream-sslmode", "disable")
     client = psql(older, "select 1", **NEWEST)
     server = puppet.accept()

@@ -11,7 +11,7 @@ import redshift_connector
 from support import messages
 from support.endpoint import PASSWORD
 from support.postgres import LOGIN_METHODS
-from support.puppet import Puppet, server_context
+from support.puppet import server_context
 from support.wait import TIMEOUT, wait_until
 from support.wire import LoginError
 
@@ -23,11 +23,6 @@ WAKING_SECONDS = 6
 
 upstream_modes = pytest.mark.parametrize("upstream_mode", ["disable", "require"])
 client_tls = pytest.mark.parametrize("tls", [False, True], ids=["plain_client", "tls_client"])
-
-
-@pytest.fixture
-def puppet(cleanup):
-    return cleanup.enter_context(Puppet())
 
 
 @upstream_modes

@@ -3,7 +3,6 @@
 import pytest
 
 from support import messages
-from support.puppet import Puppet
 from support.standin import CANNOT_RUN_CONCURRENTLY, VACUUM_IS_RUNNING
 from support.vacuums import most_at_once
 from support.wait import wait_until
@@ -51,8 +50,7 @@ def test_compression_is_taken_out_of_the_start_up_packet(proxy, standin):
         ("server_version", "18.0", False),
     ],
 )
-def test_either_parameter_marks_redshift(cleanup, start_proxy, name, value, is_redshift):
-    puppet = cleanup.enter_context(Puppet())
+def test_either_parameter_marks_redshift(puppet, start_proxy, name, value, is_redshift):
     client, server = puppet.take_login(start_proxy(puppet, "--upstream-sslmode", "disable"))
     server.read_packet()
     server.send(messages.authentication(messages.AUTH_OK), messages.parameter_status(name, value))

@@ -5,13 +5,8 @@ import pytest
 
 from support import messages
 from support.endpoint import LOOPBACK
-from support.island import REMOTE, REMOTE_V6, Island
+from support.island import REMOTE, REMOTE_V6
 from support.wire import LoginError
-
-
-@pytest.fixture
-def island(cleanup):
-    return cleanup.enter_context(Island())
 
 
 @pytest.fixture

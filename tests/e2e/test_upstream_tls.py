@@ -8,21 +8,11 @@ import pytest
 
 from support import messages
 from support.certs import Authority
-from support.island import NAME, REMOTE, Island
-from support.puppet import Puppet, server_context
+from support.island import NAME, REMOTE
+from support.puppet import server_context
 from support.wire import LoginError
 
 IS_ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()"
-
-
-@pytest.fixture
-def puppet(cleanup):
-    return cleanup.enter_context(Puppet())
-
-
-@pytest.fixture
-def island(cleanup):
-    return cleanup.enter_context(Island())
 
 
 def refusal(proxy, endpoint=None):
