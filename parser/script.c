@@ -29,7 +29,7 @@ struct script *script_parse(struct slice text, const struct dialect *dialect, bo
         split_statements(&source, statement_may_be_in(&source) ? add_statement : NULL, script);
     script->from_dbt = comment_find_dbt(&source, &script->node);
     if (show)
-        script->shown = redact(&source, (struct span){0, text.length}, script->parsed);
+        script->shown = redact(&source, (struct span){0, source.length}, script->parsed);
     for (size_t i = 0; i < script->count; i++)
         script->statements[i].shown = redact(&source, script->statements[i].span, script->parsed);
     if (script->count) {

@@ -20,7 +20,7 @@ struct dialect {
 struct source {
     const char *text;
     const char *masked;
-    size_t length;
+    size_t length; /* of what can be read, which is nearly always all of it */
     const struct dialect *dialect;
 };
 

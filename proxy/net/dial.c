@@ -136,12 +136,6 @@ static void on_handshake_failed(struct dial *dial)
     free(cause);
 }
 
-static void on_data(void *owner, struct stream *stream, struct slice data)
-{
-    (void)stream;
-    buffer_add(&((struct dial *)owner)->answer, data.data, data.length);
-}
-
 static void on_change(void *owner)
 {
     struct dial *dial = owner;
@@ -157,6 +151,13 @@ static void on_change(void *owner)
         on_tls_answer(dial);
     else if (dial->state == AWAITING_HANDSHAKE && !stream->handshaking)
         finish(dial, NULL);
+}
+
+static void on_data(void *owner, struct stream *stream, struct slice data)
+{
+    (void)stream;
+    buffer_add(&((struct dial *)owner)->answer, data.data, data.length);
+    on_change(owner);
 }
 
 static uint64_t patience_ms(const struct dial *dial)

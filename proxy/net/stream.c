@@ -168,9 +168,10 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
     bool secret = stream->tls && SSL_get_options(stream->tls) & SSL_OP_CLEANSE_PLAINTEXT;
     if (data.length)
         stream->events->on_data(stream->owner, stream, data);
+    else
+        notify(stream);
     if (secret)
         OPENSSL_cleanse(decrypted, data.length);
-    notify(stream);
 }
 
 static void tune_socket(struct stream *stream)

@@ -14,7 +14,7 @@ struct stream;
 struct stream_events {
     /* The bytes are in a buffer that all streams share, and must be used or copied at once. */
     void (*on_data)(void *owner, struct stream *stream, struct slice data);
-    /* Follows on_data, connecting, a change to any state below, and the end of congestion. */
+    /* Connected, no longer congested, or a state below has changed, as it also may with data. */
     void (*on_change)(void *owner);
 };
 

@@ -15,6 +15,9 @@
 #define POSTGRES_KEEPALIVE_MS 1000
 #define REDSHIFT_KEEPALIVE_MS 20000
 
+/* The most SQL that rules add for one statement, in its plan and again on the way out. */
+#define PLAN_SIZE (16 * KIB)
+
 static uint64_t now(void)
 {
     return uv_now(uv_default_loop());
@@ -39,6 +42,11 @@ static struct situation situation_of(const struct relay *relay, enum job_origin 
     };
 }
 
+size_t job_size(const struct script *script)
+{
+    return script_size(script) + script->count * PLAN_SIZE;
+}
+
 void job_start(struct relay *relay, enum job_origin origin, struct script *script,
                struct slice execute)
 {
@@ -52,7 +60,7 @@ void job_start(struct relay *relay, enum job_origin origin, struct script *scrip
     job->situation = situation_of(relay, origin);
     job->steps = steps_plan(script, &job->situation);
     job->may_sync = relay->transaction.portals <= (origin == JOB_FOR_EXECUTE);
-    metrics[METRIC_INSPECTION_BYTES] += script_size(script);
+    metrics[METRIC_INSPECTION_BYTES] += job_size(script);
     relay->job = job;
 }
 
@@ -80,7 +88,7 @@ static void destroy(struct job *job)
     if (job->turn)
         turn_end(job->turn, job->outcome == OUTCOME_SUCCESS ? "ok" : job->sqlstate,
                  job->state == JOB_AWAITING_REPLIES);
-    metrics[METRIC_INSPECTION_BYTES] -= script_size(job->script);
+    metrics[METRIC_INSPECTION_BYTES] -= job_size(job->script);
     steps_free(&job->steps);
     script_unref(job->script);
     buffer_free(&job->execute);

@@ -46,6 +46,9 @@ struct job {
     const char *reason; /* the same in our own words, for the log */
 };
 
+/* About how much memory a job for this script takes. */
+size_t job_size(const struct script *script);
+
 /* The relay must be quiet. execute is the body of the message, for JOB_FOR_EXECUTE. */
 void job_start(struct relay *relay, enum job_origin origin, struct script *script,
                struct slice execute);

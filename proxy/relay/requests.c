@@ -120,6 +120,8 @@ static enum verdict dispatch_query(struct relay *relay, const struct frame *fram
                      SCRIPT_STATEMENT_LIMIT);
         return HOLD;
     }
+    if (script->count && !has_memory(relay, job_size(script)))
+        return HOLD;
     note_script(relay, script, sql.length);
 
     /* The server reports settings only at the end of a batch, so within one we could be wrong. */

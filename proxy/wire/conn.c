@@ -44,6 +44,7 @@ static void on_data(void *owner, struct stream *stream, struct slice data)
         conn->napping = stream;
         uv_timer_start(&conn->nap, on_nap_over, NAP_MS, 0);
     }
+    conn_advance(conn);
 }
 
 static void on_change(void *owner)

@@ -36,20 +36,24 @@ static size_t stream_body(struct pump *pump, struct slice data)
     return count;
 }
 
-static enum verdict judge(struct pump *pump, struct slice data, size_t length, bool kept)
+static bool is_possible(uint32_t length)
 {
-    char type = *data.data;
+    return length >= sizeof(length) && length <= INT32_MAX;
+}
 
-    if (type && type == pump->bulk_type)
-        return FORWARD_BULK;
-    struct frame frame = {
-        type, length, {data.data + HEADER_SIZE, MIN(length, data.length - HEADER_SIZE)}, kept};
-    enum verdict verdict = pump->handler(pump->context, &frame);
+/* The size of the messages of one type that start data, the last of which may reach beyond it. */
+static size_t span_of_type(struct slice data, char type)
+{
+    size_t size = 0;
 
-    pump->bulk_type = (char)(verdict == FORWARD_BULK ? type : 0);
-    if (verdict != FORWARD_BULK)
-        pump->bulk = 0;
-    return verdict;
+    while (size + HEADER_SIZE <= data.length && data.data[size] == type) {
+        uint32_t length = load_u32(data.data + size + 1);
+
+        if (!is_possible(length))
+            break;
+        size += 1 + (size_t)length;
+    }
+    return size;
 }
 
 /* Returns whether the message that starts data may now move. */
@@ -60,19 +64,24 @@ static bool begin_message(struct pump *pump, struct slice data, bool kept)
         return false;
     }
     uint32_t length = load_u32(data.data + 1);
-    if (length < sizeof(length) || length > INT32_MAX) {
+    if (!is_possible(length)) {
         pump->lost = true;
         return false;
     }
 
-    enum verdict verdict = judge(pump, data, length - sizeof(length), kept);
+    struct frame frame = {*data.data, length - sizeof(length), slice_from(data, HEADER_SIZE), kept};
+    frame.body.length = MIN(frame.body.length, frame.length);
+    enum verdict verdict = pump->handler(pump->context, &frame);
+
+    pump->dropping = verdict == DROP;
+    pump->in_bulk = verdict == FORWARD_BULK;
+    if (!pump->in_bulk)
+        pump->bulk = 0;
     if (verdict == COLLECT || verdict == HOLD) {
         pump->starved = verdict == COLLECT;
         return false;
     }
-    pump->dropping = verdict == DROP;
-    pump->in_bulk = verdict == FORWARD_BULK;
-    pump->remaining = 1 + (size_t)length;
+    pump->remaining = pump->in_bulk ? span_of_type(data, frame.type) : HEADER_SIZE + frame.length;
     return true;
 }
 
@@ -82,7 +91,6 @@ static size_t process(struct pump *pump, struct slice data, bool kept)
     struct slice rest = data;
 
     pump->starved = false;
-    pump->bulk_type = 0; /* since the last call, the handler may have changed its mind */
     while (rest.length && pump->handler &&
            (pump->remaining || begin_message(pump, rest, kept && rest.data == data.data))) {
         rest = slice_from(rest, stream_body(pump, rest));
@@ -97,18 +105,30 @@ static size_t process(struct pump *pump, struct slice data, bool kept)
     return data.length - rest.length;
 }
 
+static void keep(struct pump *pump, struct slice data)
+{
+    if (!pump->backlog.data)
+        buffer_reserve(&pump->backlog, FIRST_BACKLOG_SIZE);
+    buffer_add(&pump->backlog, data.data, data.length);
+    metrics[METRIC_INSPECTION_BYTES] += data.length;
+}
+
 void pump_feed(struct pump *pump, struct slice data)
 {
+    size_t held = pump_backlog(pump).length;
+
+    /* A header that was cut in two is no reason to copy all of a large read. */
+    if (held && held < HEADER_SIZE && data.length > FIRST_BACKLOG_SIZE) {
+        keep(pump, (struct slice){data.data, HEADER_SIZE - held});
+        data = slice_from(data, HEADER_SIZE - held);
+        pump_resume(pump);
+    }
     if (pump->backlog.length)
         pump->starved = false;
     else
         data = slice_from(data, process(pump, data, false));
-    if (data.length) {
-        if (!pump->backlog.data)
-            buffer_reserve(&pump->backlog, FIRST_BACKLOG_SIZE);
-        buffer_add(&pump->backlog, data.data, data.length);
-        metrics[METRIC_INSPECTION_BYTES] += data.length;
-    }
+    if (data.length)
+        keep(pump, data);
 }
 
 bool pump_resume(struct pump *pump)

@@ -40,10 +40,9 @@ struct pump {
 
     struct buffer backlog;
     size_t consumed;
-    size_t remaining; /* of the message that is streaming */
+    size_t remaining; /* of the messages that are streaming */
     bool dropping;
     bool in_bulk;
-    char bulk_type;
     struct slice run; /* forwarded, but not yet written */
 };
 
