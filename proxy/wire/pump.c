@@ -135,10 +135,13 @@ bool pump_resume(struct pump *pump)
 {
     if (!pump->backlog.length || is_blocked(pump))
         return false;
+    bool was_lost = pump->lost;
+    bool was_starved = pump->starved;
     size_t count = process(pump, pump_backlog(pump), true);
+
     if (count)
         pump_consume(pump, count);
-    return count > 0;
+    return count || pump->lost != was_lost || pump->starved != was_starved;
 }
 
 void pump_emit(struct pump *pump, struct buffer *messages)

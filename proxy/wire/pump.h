@@ -54,7 +54,7 @@ static inline bool frame_is_whole(const struct frame *frame)
 /* Takes bytes that were just read. */
 void pump_feed(struct pump *pump, struct slice data);
 
-/* Goes on with the backlog. Returns whether anything moved. */
+/* Goes on with the backlog. Returns whether anything changed. */
 bool pump_resume(struct pump *pump);
 
 /* Writes whole messages of our own, after those already forwarded. Empties messages. */
