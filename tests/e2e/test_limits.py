@@ -182,6 +182,15 @@ def test_an_endless_name_is_refused_and_the_transaction_ends(db, capped):
     assert db.value("select count(*) from t", options=f"-c lock_timeout={PROMPTLY}s") == 0
 
 
+def test_an_impossible_length_that_arrives_in_pieces_is_refused(capped):
+    wire = capped.wire()
+    wire.send(b"Q")
+    wait_until(lambda: capped.metrics()[HELD], "the first byte to be read")
+    wire.send(messages.int32(0))
+    wire.socket.settimeout(PROMPTLY)
+    assert wire.read_until_closed().sqlstates == ["08P01"]
+
+
 @pytest.mark.parametrize("filler", ["a;", "(", "/**/", "+"])
 def test_the_longest_text_that_is_inspected_fits_under_the_cap(capped, filler):
     sql = "vacuum t; nonsense " + filler * (INSPECT_LIMIT // len(filler))

@@ -112,12 +112,14 @@ class Comparison:
 
 
 @pytest.fixture
-def comparison(db, start_proxy):
-    return Comparison(db, start_proxy(db, "--http", "127.0.0.1:0"))
+def compare(db, start_proxy):
+    return lambda *options: Comparison(db, start_proxy(db, "--http", "127.0.0.1:0", *options))
 
 
 @pytest.mark.parametrize("first", range(FIRST, LAST + 1, SEEDS_PER_TEST))
-def test_random_conversations_get_the_same_replies_as_directly(comparison, first):
+def test_random_conversations_get_the_same_replies_as_directly(compare, first):
+    # Logging all SQL makes the proxy remember every prepared statement.
+    comparison = compare("--log-sql", "all" if first // SEEDS_PER_TEST % 2 else "rules")
     conversations = map(sequences.generate, range(first, min(first + SEEDS_PER_TEST, LAST + 1)))
     failures = [comparison.explain(each) for each in conversations if comparison.difference(each)]
     assert not failures, "\n\n".join(failures)
@@ -156,9 +158,9 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-def test_an_awkward_conversation_gets_the_same_replies_as_directly(comparison, name):
+def test_an_awkward_conversation_gets_the_same_replies_as_directly(compare, name):
     sequence = sequences.Sequence(1, "dbt", [sequences.Step(tuple(AWKWARD[name]))])
-    assert comparison.difference(sequence) is None
+    assert compare().difference(sequence) is None
 
 
 def test_a_long_query_that_breaks_into_a_copy_gets_the_servers_error(db, proxy):
@@ -175,9 +177,15 @@ def test_a_long_query_that_breaks_into_a_copy_gets_the_servers_error(db, proxy):
     assert first_error(proxy) in (["08P01"], ["08006"])
 
 
-def test_a_vacuum_in_a_batch_takes_the_mutex_after_a_statement_that_commits_itself(db, proxy):
+@pytest.mark.parametrize(
+    ("earlier", "ending"),
+    [("", "discard all"), ("begin", "commit"), ("begin; savepoint p", "abort")],
+)
+def test_a_vacuum_takes_the_mutex_once_its_batch_has_ended_the_work(db, proxy, earlier, ending):
     db.sql(sequences.SCHEMA)
-    batch = messages.extended("discard all"), messages.extended("vacuum s.sink"), messages.SYNC
-    assert proxy.wire().exchange(*batch).tags[-1] == "VACUUM"
+    wire = proxy.wire()
+    wire.query(earlier)
+    batch = messages.extended(ending), messages.extended("vacuum s.sink"), messages.SYNC
+    assert wire.exchange(*batch).tags[-1] == "VACUUM"
     proxy.stop()
     assert proxy.events("vacuum_started", table="s.sink")

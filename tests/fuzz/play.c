@@ -169,10 +169,25 @@ static void choose_settings(char bits)
     };
 }
 
+/* Had it anything left to do, then without this needless event it would have hung. */
+static void require_nothing_left_to_do(const struct session *session)
+{
+    const struct session before = *session;
+
+    peer_notify(&session->client);
+    peer_notify(&session->server);
+    require(session->client.stream == before.client.stream);
+    require(session->server.stream == before.server.stream);
+    require(session->client.received.length == before.client.received.length);
+    require(session->server.received.length == before.server.received.length);
+}
+
 static void settle(struct session sessions[])
 {
+    while (world_settle(&sessions[0]) || world_settle(&sessions[1]))
+        continue;
     for (size_t i = 0; i < SESSIONS; i++)
-        world_settle(&sessions[i]);
+        require_nothing_left_to_do(&sessions[i]);
 }
 
 /* With no help from conns_abort(): connections whose peers have gone must end by themselves. */

@@ -108,7 +108,7 @@ struct sockaddr_storage stream_peer(const struct stream *stream)
     return address;
 }
 
-static void notify(const struct peer *peer)
+void peer_notify(const struct peer *peer)
 {
     if (peer->stream)
         peer->stream->events->on_change(peer->stream->owner);
@@ -132,7 +132,7 @@ static bool deliver(struct peer *peer)
     memmove(peer->unread.data, peer->unread.data + count, peer->unread.length);
     peer->stream->events->on_data(peer->stream->owner, peer->stream, (struct slice){block, count});
     free(block);
-    notify(peer);
+    peer_notify(peer);
     return true;
 }
 
@@ -146,14 +146,14 @@ void peer_end(struct peer *peer, bool reset)
     stream->ended = true;
     stream->broken = reset;
     stream->error = reset ? "connection reset by peer" : NULL;
-    notify(peer);
+    peer_notify(peer);
 }
 
 void peer_toggle_congestion(struct peer *peer)
 {
     if (peer->stream)
         peer->stream->tcp.write_queue_size ^= 1;
-    notify(peer);
+    peer_notify(peer);
 }
 
 /* Connecting */
@@ -290,14 +290,15 @@ void world_finish_work(void)
     }
 }
 
-void world_settle(struct session *session)
+bool world_settle(struct session *session)
 {
+    bool delivered = false;
     struct task *task;
     struct task *next;
 
     current = session;
     while (deliver(&session->client) || deliver(&session->server))
-        continue;
+        delivered = true;
     DL_FOREACH_SAFE (timers, task, next) {
         if (uv_is_closing((uv_handle_t *)task->timer)) {
             DL_DELETE(timers, task);
@@ -305,4 +306,5 @@ void world_settle(struct session *session)
         }
     }
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+    return delivered;
 }

@@ -30,9 +30,10 @@ void world_answer_dial(struct session *session, bool reached, bool tls);
 void peer_send(struct peer *peer, struct slice data);
 void peer_end(struct peer *peer, bool reset);
 void peer_toggle_congestion(struct peer *peer);
+void peer_notify(const struct peer *peer);
 
 void world_pass_time(uint64_t ms);
 void world_finish_work(void);
 
-/* Call after each event. */
-void world_settle(struct session *session);
+/* Call after each event. Returns whether anything was delivered. */
+bool world_settle(struct session *session);

@@ -30,6 +30,11 @@ ORDINARY = [
     "notify news",
     "set timezone = 'Asia/Tokyo'",
     "set standard_conforming_strings = off",
+    "set client_encoding = latin1",
+    "set client_min_messages = warning",
+    "declare q cursor for select id from t",
+    "close all",
+    "(values (1))",
     "alter table t__dbt_backup rename to t",
 ]
 CONTROL = [
@@ -59,6 +64,8 @@ COPIES = ["copy sink from stdin"] * 4 + ["copy missing from stdin"]
 STATEMENT_NAMES = ["", "", "a", "b"]
 PORTAL_NAMES = ["", "", "p", "q"]
 PI_OID = 1610
+# Enough for a text to be scanned on another thread, and not parsed.
+LONG_BLANK = " " * 70_000
 
 
 class Step(NamedTuple):
@@ -68,7 +75,8 @@ class Step(NamedTuple):
 
     def __repr__(self):
         shown = (f"{chr(each[0])}({each[5:].decode()})" for each in self.messages)
-        return " ".join(shown).replace("\0", "|").replace("\n", "\\n") or "(wait)"
+        text = " ".join(shown).replace(LONG_BLANK, "<long>")
+        return text.replace("\0", "|").replace("\n", "\\n") or "(wait)"
 
 
 class Sequence(NamedTuple):
@@ -125,7 +133,8 @@ class _Dice(random.Random):
         return self.choices(steps, weights)[0]
 
     def sql(self):
-        return self.choice(self.choice([ORDINARY, CONTROL, CLAIMED]))
+        sql = self.choice(self.choice([ORDINARY, CONTROL, CLAIMED]))
+        return LONG_BLANK + sql if self.random() < 0.02 else sql
 
     def script(self):
         return "; ".join(self.sql() for _ in range(self.randint(2, 4)))

@@ -157,6 +157,13 @@ TEST(a_rename_is_found_beside_a_very_deep_expression)
     buffer_free(&sql);
 }
 
+TEST(a_long_run_of_operators_hides_no_statement)
+{
+#define RULE "+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-+-"
+    assert_reads("select 1 " RULE " 1; vacuum t", "1:vacuum .t");
+    assert_reads("/*" RULE "*/ vacuum t --" RULE "; vacuum u", "0:vacuum .t");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,6 +179,7 @@ int main(void)
         cmocka_unit_test(drops_writes_and_deallocations_are_recognised),
         cmocka_unit_test(dbts_comment_names_the_node_wherever_it_stands),
         cmocka_unit_test(a_rename_is_found_beside_a_very_deep_expression),
+        cmocka_unit_test(a_long_run_of_operators_hides_no_statement),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
