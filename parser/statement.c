@@ -29,6 +29,19 @@ static uint32_t forms_starting_at(const char *text)
     return forms;
 }
 
+/* As strcasestr(), which looks at one byte at a time where strpbrk() looks at sixteen. */
+static bool contains(const char *text, const char *mark)
+{
+    const char first[] = {*mark, (char)toupper((unsigned char)*mark), '\0'};
+    size_t length = strlen(mark);
+
+    for (const char *at = strpbrk(text, first); at; at = strpbrk(at + 1, first)) {
+        if (tolower((unsigned char)at[1]) == mark[1] && strncasecmp(at, mark, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool statement_may_be_in(const struct source *source)
 {
     const char *text = source->masked;
@@ -41,7 +54,7 @@ bool statement_may_be_in(const struct source *source)
         if (!(forms & 1U << i) || FORMS[i].mark == searched)
             continue;
         searched = FORMS[i].mark;
-        if (strcasestr(text, searched))
+        if (contains(text, searched))
             return true;
     }
     return false;

@@ -28,6 +28,15 @@ static void on_nap_over(uv_timer_t *timer)
     conn_advance(conn);
 }
 
+static void on_next_turn(uv_idle_t *idle)
+{
+    struct conn *conn = idle->data;
+
+    uv_idle_stop(idle);
+    conn->requests.yielding = conn->replies.yielding = false;
+    conn_advance(conn);
+}
+
 static void on_data(void *owner, struct stream *stream, struct slice data)
 {
     struct conn *conn = owner;
@@ -74,8 +83,9 @@ struct conn *conn_open(int fd)
     conn->id = ++metrics[METRIC_CONNECTIONS_TOTAL];
     conn->replies.to = conn->client;
     conn->requests.starved = conn->replies.starved = true;
-    conn->references = 2; /* one for each timer */
-    conn->timer.data = conn->nap.data = conn;
+    conn->references = 3; /* one for each handle */
+    conn->timer.data = conn->nap.data = conn->next_turn.data = conn;
+    uv_idle_init(uv_default_loop(), &conn->next_turn);
     uv_timer_init(uv_default_loop(), &conn->timer);
     uv_timer_init(uv_default_loop(), &conn->nap);
     uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
@@ -120,9 +130,9 @@ void conn_unref(struct conn *conn)
     free(conn);
 }
 
-static void on_timer_closed(uv_handle_t *timer)
+static void on_handle_closed(uv_handle_t *handle)
 {
-    conn_unref(timer->data);
+    conn_unref(handle->data);
 }
 
 static void wind_down(struct conn *conn)
@@ -139,8 +149,9 @@ static void wind_down(struct conn *conn)
     }
     conn_drop_client(conn);
     conn->closed = true;
-    uv_close((uv_handle_t *)&conn->timer, on_timer_closed);
-    uv_close((uv_handle_t *)&conn->nap, on_timer_closed);
+    uv_close((uv_handle_t *)&conn->timer, on_handle_closed);
+    uv_close((uv_handle_t *)&conn->nap, on_handle_closed);
+    uv_close((uv_handle_t *)&conn->next_turn, on_handle_closed);
     DL_DELETE(conns, conn);
     if (--metrics[METRIC_CONNECTIONS] == 0 && on_last_closed)
         on_last_closed();
@@ -171,6 +182,8 @@ void conn_advance(struct conn *conn)
     } else {
         update_reading(conn, conn->client, &conn->requests);
         update_reading(conn, conn->server, &conn->replies);
+        if (conn->requests.yielding || conn->replies.yielding)
+            uv_idle_start(&conn->next_turn, on_next_turn);
     }
     conn->advancing = false;
 }

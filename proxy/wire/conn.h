@@ -39,6 +39,7 @@ struct conn {
     bool closed;
     unsigned references;
     uv_timer_t timer;
+    uv_idle_t next_turn;
     uv_timer_t nap;
     struct stream *napping;
     struct conn *prev, *next;

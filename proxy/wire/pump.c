@@ -17,7 +17,7 @@ static void write_run(struct pump *pump)
 
 static bool is_blocked(const struct pump *pump)
 {
-    return pump->to && stream_is_congested(pump->to) && !pump->urgent;
+    return pump->yielding || (pump->to && stream_is_congested(pump->to) && !pump->urgent);
 }
 
 /* Passes on, or drops, the part of the current message that starts data. */
@@ -96,6 +96,7 @@ static size_t process(struct pump *pump, struct slice data, bool kept)
         rest = slice_from(rest, stream_body(pump, rest));
         if (pump->run.length >= STREAM_READ_SIZE) {
             write_run(pump);
+            pump->yielding = kept && rest.length;
             if (is_blocked(pump))
                 break;
         }
@@ -174,7 +175,7 @@ void pump_consume(struct pump *pump, size_t count)
 
     pump->starved |= !rest.length;
     /* Copying the rest only once it is the smaller part keeps the cost linear. */
-    if (rest.length <= pump->consumed) {
+    if (rest.length <= pump->consumed && (!pump->remaining || rest.length < PUMP_BACKLOG_LIMIT)) {
         struct buffer smaller = {0};
 
         if (rest.length)

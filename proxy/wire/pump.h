@@ -34,9 +34,10 @@ struct pump {
     void *context;
     bool urgent; /* goes on though the destination is congested */
 
-    bool lost;    /* a length was impossible, so nothing more can be framed */
-    bool starved; /* all that has arrived is dealt with, or is part of an unfinished message */
-    size_t bulk;  /* bytes since the last message that was not bulk */
+    bool lost;     /* a length was impossible, so nothing more can be framed */
+    bool starved;  /* all that has arrived is dealt with, or is part of an unfinished message */
+    bool yielding; /* in the midst of a long backlog, until its owner has let others have a turn */
+    size_t bulk;   /* bytes since the last message that was not bulk */
 
     struct buffer backlog;
     size_t consumed;
