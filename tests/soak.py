@@ -18,7 +18,13 @@ from support import messages
 from support.endpoint import OWNER, forget_client_settings
 from support.postgres import Cluster
 from support.proxy import Proxy
-from support.turns import WITH_STATUS, advisory_locks, create_tables, wait_until_free
+from support.turns import (
+    WITH_STATUS,
+    advisory_locks,
+    create_tables,
+    idle_descriptor_count,
+    wait_until_free,
+)
 from support.vacuums import most_at_once
 from support.wait import wait_until
 from support.wire import LoginError, Wire
@@ -189,7 +195,7 @@ def main():
             stack.enter_context(Proxy(db, *options, "--vacuum-mode", mode, env=FLAT_SANITIZER))
             for mode in ("wait", "background")
         ]
-        descriptors = [replica.descriptor_count() for replica in replicas]
+        descriptors = [idle_descriptor_count(replica) for replica in replicas]
         soak = Soak(db, replicas)
         warm = run(soak, arguments.seconds, arguments.seed)
         soak.report()

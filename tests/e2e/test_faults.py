@@ -14,6 +14,7 @@ from support.turns import (
     WITH_STATUS,
     assert_vacuumed,
     create_tables,
+    idle_descriptor_count,
     obstruct,
     queued,
     running,
@@ -34,7 +35,7 @@ class Scene:
 
     def __init__(self, stage, db, warehouse, link, proxy):
         self.stage, self.db, self.warehouse, self.proxy = stage, db, warehouse, proxy
-        self.descriptors = proxy.descriptor_count()
+        self.descriptors = idle_descriptor_count(proxy)
         create_tables(db, "shop.slow", "shop.victim", "shop.next")
         self.obstacle = obstruct(db, "shop.slow")
         self.bystander = proxy.wire()

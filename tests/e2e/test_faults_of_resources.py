@@ -118,10 +118,8 @@ def test_it_refuses_clearly_when_descriptors_run_out_and_recovers_unaided(db, pr
     resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, (limit, 1024))
 
     for _ in range(3):
-        with pytest.raises((LoginError, EOFError, ConnectionError)) as refusal:
+        with pytest.raises(LoginError, match=r"(?i)too many open files"):
             proxy.wire()
-        # With no descriptor to accept on, there is no way to say anything but in the log.
-        assert not spare or "too many open files" in refusal.value.fields["M"].lower()
 
     obstacle.close()
     assert_vacuumed(holder, waiter)

@@ -61,3 +61,9 @@ def advisory_locks(lock_db, granted=True):
         [granted],
     )
     return [pid for (pid,) in rows]
+
+
+def idle_descriptor_count(proxy):
+    """For a new proxy. libuv opens a descriptor of its own with the first connection."""
+    with proxy.wire():
+        return proxy.descriptor_count() - 2  # The two legs of this one.
