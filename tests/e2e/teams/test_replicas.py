@@ -141,9 +141,9 @@ def test_a_replica_cut_off_from_the_network_frees_its_lock(request):
 
     assert_vacuumed(waiter)
     freed_after = db.vacuums()[-1].started - cut_at
-    print(f"freed after {freed_after:.1f} s")
     # The kernel's timers, which load hardly moves, count 15 s from the last packet.
     assert 5 < freed_after < 20
+    assert not survivor.events(level="error")
     cut_off.wait_for("lock_database_down", level="error")
     obstacle.close()
     assert_vacuumed(holder)
