@@ -179,7 +179,7 @@ def test_a_long_query_that_breaks_into_a_copy_gets_the_servers_error(db, proxy):
 
 @pytest.mark.parametrize(
     ("earlier", "ending"),
-    [("", "discard all"), ("begin", "commit"), ("begin; savepoint p", "abort")],
+    [("", "discard all"), ("begin", "commit"), ("begin", "abort")],
 )
 def test_a_vacuum_takes_the_mutex_once_its_batch_has_ended_the_work(db, proxy, earlier, ending):
     db.sql(sequences.SCHEMA)

@@ -12,6 +12,8 @@ struct task {
     uv_timer_t *timer;
     uv_timer_cb on_time;
     uint64_t due;
+    uv_idle_t *idle;
+    uv_idle_cb on_idle;
     uv_work_t *work;
     uv_work_cb run;
     uv_after_work_cb after;
@@ -19,6 +21,7 @@ struct task {
 };
 
 static struct task *timers;
+static struct task *idlers;
 static struct task *pool;
 static uint64_t now_ms;
 static struct session *current; /* whose bytes the proxy is being given */
@@ -261,6 +264,28 @@ void world_pass_time(uint64_t ms)
     }
 }
 
+int uv_idle_start(uv_idle_t *idle, uv_idle_cb cb)
+{
+    struct task *task = xalloc(sizeof(*task));
+
+    *task = (struct task){.idle = idle, .on_idle = cb};
+    DL_APPEND(idlers, task);
+    return 0;
+}
+
+static bool run_idler(void)
+{
+    struct task *task = idlers;
+
+    if (!task)
+        return false;
+    DL_DELETE(idlers, task);
+    if (!uv_is_closing((uv_handle_t *)task->idle))
+        task->on_idle(task->idle);
+    free(task);
+    return true;
+}
+
 int uv_queue_work(uv_loop_t *loop, uv_work_t *req, uv_work_cb work_cb,
                   uv_after_work_cb after_work_cb)
 {
@@ -292,13 +317,13 @@ void world_finish_work(void)
 
 bool world_settle(struct session *session)
 {
-    bool delivered = false;
+    bool moved = false;
     struct task *task;
     struct task *next;
 
     current = session;
-    while (deliver(&session->client) || deliver(&session->server))
-        delivered = true;
+    while (deliver(&session->client) || deliver(&session->server) || run_idler())
+        moved = true;
     DL_FOREACH_SAFE (timers, task, next) {
         if (uv_is_closing((uv_handle_t *)task->timer)) {
             DL_DELETE(timers, task);
@@ -306,5 +331,5 @@ bool world_settle(struct session *session)
         }
     }
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
-    return delivered;
+    return moved;
 }

@@ -35,5 +35,5 @@ void peer_notify(const struct peer *peer);
 void world_pass_time(uint64_t ms);
 void world_finish_work(void);
 
-/* Call after each event. Returns whether anything was delivered. */
+/* Call after each event. Returns whether anything moved. */
 bool world_settle(struct session *session);
