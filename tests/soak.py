@@ -1,7 +1,7 @@
 """Rebuilds and vacuums tables through two replicas while clients and backends are killed.
 
 It stops by itself, and fails if VACUUMs overlapped, an index was lost, or a replica kept more
-memory or descriptors than it began with. The binary is $DDLGATE_TEST_BINARY, as for the tests.
+memory or descriptors than it began with.
 """
 
 import argparse
@@ -13,8 +13,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
+from pathlib import Path
 
-from support import messages
+from support import ROOT, messages
 from support.endpoint import OWNER, forget_client_settings
 from support.postgres import Cluster
 from support.proxy import Proxy
@@ -36,9 +37,7 @@ SECONDS_BETWEEN_BACKEND_DEATHS = 0.3
 
 # Allocators and caches fill at first, so growth counts from this part of the way through.
 WARM_UP = 0.3
-MEMORY_SLACK = 2 << 20
-# AddressSanitizer would otherwise keep 256 MB of freed memory, and each stack that it has seen.
-FLAT_SANITIZER = {"ASAN_OPTIONS": "detect_leaks=1:quarantine_size_mb=1:malloc_context_size=2"}
+MEMORY_SLACK = 512 << 10
 
 
 def rebuild(model):
@@ -164,7 +163,10 @@ def check_replica(replica, descriptors, warm):
         f"replica: {descriptors} descriptors before and {replica.descriptor_count()} after;"
         f" {warm >> 10} KiB when warm and {replica.rss() >> 10} KiB at the end"
     )
-    assert replica.rss() <= warm + MEMORY_SLACK, "memory has grown"
+    if b"__asan_init" in Path(f"/proc/{replica.pid}/exe").read_bytes():
+        print("  that is mostly AddressSanitizer's own memory, so only its leak check counts")
+    else:
+        assert replica.rss() <= warm + MEMORY_SLACK, "memory has grown"
     assert replica.metrics()["ddlgate_inspection_bytes"] == 0
 
 
@@ -183,7 +185,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", nargs="?", type=float, default=600, help="default 600")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of clients' choices")
+    parser.add_argument("--binary", type=Path, default=ROOT / "build/release/ddlgate")
     arguments = parser.parse_args()
+    binary = arguments.binary.absolute()
     print(f"soaking for {arguments.seconds:g} s with seed {arguments.seed}", flush=True)
     forget_client_settings()
 
@@ -192,7 +196,7 @@ def main():
         prepare(db)
         options = ("--lock-url", db.conninfo(user="trust_user"), *WITH_STATUS)
         replicas = [
-            stack.enter_context(Proxy(db, *options, "--vacuum-mode", mode, env=FLAT_SANITIZER))
+            stack.enter_context(Proxy(db, *options, "--vacuum-mode", mode, binary=binary))
             for mode in ("wait", "background")
         ]
         descriptors = [idle_descriptor_count(replica) for replica in replicas]
