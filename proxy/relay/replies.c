@@ -34,9 +34,14 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
                : FORWARD;
 }
 
-static bool may_change_role(const char *tag)
+static void note_tag(struct relay *relay, const char *tag)
 {
-    return strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0;
+    /* The role may have changed. */
+    if (strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0)
+        relay->plpgsql = PLPGSQL_UNKNOWN;
+    /* A portal's name may now be given to a cursor, which must not inherit its plan. */
+    if (strncmp(tag, "CLOSE CURSOR", strlen("CLOSE CURSOR")) == 0)
+        names_forget_all(&relay->portals);
 }
 
 static void note_connection(struct relay *relay, const struct frame *frame)
@@ -51,8 +56,8 @@ static void note_connection(struct relay *relay, const struct frame *frame)
         relay_register(relay, frame->body);
     } else if (frame->type == MSG_READY) {
         relay->conn->logged_in = true;
-    } else if (frame->type == MSG_COMMAND_COMPLETE && may_change_role(read_string(&reader))) {
-        relay->plpgsql = PLPGSQL_UNKNOWN;
+    } else if (frame->type == MSG_COMMAND_COMPLETE) {
+        note_tag(relay, read_string(&reader));
     }
 }
 

@@ -365,3 +365,16 @@ def test_a_session_that_takes_a_role_without_plpgsql_can_still_swap(db, proxy):
 
     wire = proxy.wire(user=SUPERUSER)
     succeed(wire, "alter table u rename to u__dbt_backup", "set role dbt", RENAME)
+
+
+def test_a_cursor_that_takes_the_name_of_a_renames_portal_frees_nothing(db, proxy):
+    db.sql(TABLE)
+    before = db.indexes()
+    client = proxy.wire()
+    client.query("begin")
+    client.exchange(messages.parse(RENAME) + messages.bind(portal="p") + SYNC)
+    client.query("close p; declare p cursor for select 1")
+
+    assert len(client.exchange(messages.execute("p") + SYNC).rows) == 1
+    client.query("commit")
+    assert db.indexes() == before != []
