@@ -28,9 +28,11 @@ subdir('proxy')
 
 ddlgate = executable('ddlgate', 'proxy/main.c', dependencies: proxy, install: true)
 
-if fs.exists('packaging/meson.build')
-  subdir('packaging')
+subdir('packaging')
+
+if get_option('tests')
+  subdir('tests/unit')
 endif
-if fs.exists('tests/meson.build')
-  subdir('tests')
+if get_option('tests') or get_option('fuzz')
+  subdir('tests/fuzz')
 endif

@@ -31,6 +31,7 @@ WAYS = {
     "on-run-end loop": Way(4, LOOP),
     "ddlgate wait": Way(4, HOOK, "wait"),
     "ddlgate background": Way(4, HOOK, "background"),
+    "no VACUUM at all": Way(4, {}),
 }
 SPEED_UPS = [
     ("ddlgate wait", "--threads 1", 2.5),
@@ -61,6 +62,8 @@ def _run(way, lab):
             endpoint = stack.enter_context(start_ddlgate(standin, "--vacuum-mode", way.vacuum_mode))
         project = stack.enter_context(closing(Project(lab.scratch, _files(way))))
         result = project.run(endpoint, "run", adapter="redshift", threads=way.threads)
+        if not way.config:
+            return {ELAPSED: result.seconds}
         ended = wait_until(lambda: _last_vacuum_end(standin), "every model's VACUUM")
         started = _finish_time(project) - result.seconds
         return {ELAPSED: result.seconds, LAST_VACUUM: ended - started}
