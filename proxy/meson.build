@@ -27,6 +27,8 @@ proxy_sources = files(
   'relay/inspect.c',
   'relay/job.c',
   'relay/job_replies.c',
+  'relay/job_send.c',
+  'relay/job_wait.c',
   'relay/ledger.c',
   'relay/parameters.c',
   'relay/relay.c',

@@ -9,11 +9,8 @@ static bool apply(const struct occasion *occasion, struct plan *plan)
 
     if (!situation->settings->vacuum_incremental || !model || !owed_is_safe(occasion))
         return false;
-    plan->debt = (struct debt){
-        .sql = xformat("VACUUM %s", occasion->statement->tables[0].spelled),
-        .due = situation->can_linger ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END,
-        .lengthy = true,
-    };
+    plan->debt = owed_vacuum(occasion, xformat("VACUUM %s", occasion->statement->tables[0].spelled),
+                             situation->can_linger ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END);
     return true;
 }
 

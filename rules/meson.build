@@ -7,8 +7,10 @@ sql_bodies = [
   'note_indexes',
 ]
 
+sql_statements = ['hear_warnings', 'plpgsql_probe', 'restore_quiet']
+
 sql = {}
-foreach name : sql_bodies + ['frame', 'index_shapes', 'plpgsql_probe']
+foreach name : sql_bodies + sql_statements + ['frame', 'index_shapes']
   lines = []
   foreach line : fs.read('sql' / name + '.sql').split('\n')
     if line.strip() != '' and not line.strip().startswith('--')
@@ -19,7 +21,9 @@ foreach name : sql_bodies + ['frame', 'index_shapes', 'plpgsql_probe']
 endforeach
 
 sql_texts = configuration_data()
-sql_texts.set_quoted('SQL_PLPGSQL_PROBE', sql['plpgsql_probe'])
+foreach name : sql_statements
+  sql_texts.set_quoted('SQL_' + name.to_upper(), sql[name])
+endforeach
 foreach name : sql_bodies
   body = sql[name].replace('@index_shapes', sql['index_shapes'])
   sql_texts.set_quoted('SQL_' + name.to_upper(), sql['frame'].replace('@body', body))

@@ -1,5 +1,7 @@
 #include "rules/owed.h"
 
+#include "rules/sql_texts.h"
+
 #include <stdlib.h>
 
 bool owed_is_safe(const struct occasion *occasion)
@@ -13,6 +15,19 @@ bool owed_is_safe(const struct occasion *occasion)
             return false;
     }
     return statement->table_count && occasion->situation->can_owe;
+}
+
+struct debt owed_vacuum(const struct occasion *occasion, char *sql, enum due due)
+{
+    bool postgres = !occasion->script->dialect.redshift;
+
+    return (struct debt){
+        .sql = sql,
+        .due = due,
+        .is_vacuum = true,
+        .before = postgres ? SQL_HEAR_WARNINGS : NULL,
+        .after = postgres ? SQL_RESTORE_QUIET : NULL,
+    };
 }
 
 static const struct table_name *only_table(const struct script *script)

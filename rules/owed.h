@@ -6,6 +6,9 @@
 /* Whether the statement's tables will mean the same later, when search_path may have changed. */
 bool owed_is_safe(const struct occasion *occasion);
 
+/* Takes over sql. */
+struct debt owed_vacuum(const struct occasion *occasion, char *sql, enum due due);
+
 /* Whether running done makes running wanted pointless. */
 bool owed_is_covered(const struct script *wanted, const struct script *done);
 

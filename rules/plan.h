@@ -31,8 +31,10 @@ enum due {
 struct debt {
     char *sql; /* NULL for no debt */
     enum due due;
-    bool promised; /* the client is told that it ran; others lapse unless the work commits */
-    bool lengthy;  /* may keep the connection for long */
+    bool promised;      /* the client is told that it ran; others lapse unless the work commits */
+    bool is_vacuum;     /* and so may take long; the others are quick checks */
+    const char *before; /* if set, these go either side of it, each in a transaction of its own */
+    const char *after;
 };
 
 /* What to do about one statement. Zeroed means: forward it. */

@@ -10,12 +10,10 @@ static bool apply(const struct occasion *occasion, struct plan *plan)
     if (!owed_is_safe(occasion) || (occasion->alone && !background))
         return false;
     plan->answer = "VACUUM";
-    plan->debt = (struct debt){
-        .sql = xstrndup(occasion->script->text + span.start, span.end - span.start),
-        .due = background ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END,
-        .promised = true,
-        .lengthy = true,
-    };
+    plan->debt =
+        owed_vacuum(occasion, xstrndup(occasion->script->text + span.start, span.end - span.start),
+                    background ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END);
+    plan->debt.promised = true;
     return true;
 }
 

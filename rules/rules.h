@@ -16,7 +16,7 @@ struct situation {
     bool in_transaction; /* earlier work on the connection is not yet committed */
     bool has_plpgsql;
     bool can_owe;
-    bool can_linger; /* the connection may be kept for a lengthy debt */
+    bool can_linger; /* the connection may be kept for a VACUUM */
 };
 
 /* Everything that a rule may look at. */

@@ -30,7 +30,7 @@ static unsigned get_readiness(struct buffer *body)
 
 static unsigned get_metrics(struct buffer *body)
 {
-    json_decref(mutex_status());
+    mutex_update_gauges();
     metrics_render(body);
     return MHD_HTTP_OK;
 }

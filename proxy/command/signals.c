@@ -1,8 +1,10 @@
 #include "proxy/command/signals.h"
 
-#include "base/alloc.h"
+#include "proxy/config/options.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 #include <uv.h>
@@ -39,8 +41,8 @@ void signals_start(signal_handler *handler)
     sigprocmask(SIG_BLOCK, &set, NULL);
     on_signal = handler;
     descriptor = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (uv_poll_init(uv_default_loop(), &watcher, descriptor) < 0)
-        must(NULL);
+    if (descriptor < 0 || uv_poll_init(uv_default_loop(), &watcher, descriptor) < 0)
+        options_die("cannot watch for signals: %s", strerror(errno));
     uv_poll_start(&watcher, UV_READABLE, on_readable);
 }
 

@@ -3,6 +3,7 @@
 #include "proxy/config/settings.h"
 #include "proxy/lock/link.h"
 #include "proxy/lock/url.h"
+#include "proxy/net/clock.h"
 #include "proxy/report/log.h"
 #include "proxy/report/metrics.h"
 
@@ -82,7 +83,7 @@ static void on_link_notice(struct link *link, const char *message)
     /* on_link_change() follows, and it is not safe to act from within libpq. */
     if (tenant && advisory_read_notice(message, &tenant->blocker)) {
         tenant->blocked = true;
-        tenant->blocked_at = uv_now(uv_default_loop());
+        tenant->blocked_at = now();
     }
 }
 

@@ -1,19 +1,14 @@
 #include "proxy/lock/mutex.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/net/clock.h"
 #include "proxy/report/log.h"
 #include "proxy/report/metrics.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <uv.h>
 
 static struct queue queue;
-
-static uint64_t now(void)
-{
-    return uv_now(uv_default_loop());
-}
 
 static struct ticket *ticket_of(const struct place *place)
 {
@@ -95,9 +90,6 @@ static json_t *describe(const struct ticket *ticket)
     uint64_t waited_ms = (ticket->granted ? ticket->granted_at : now()) - ticket->joined_at;
     struct holder blocker;
 
-    if (!ticket->granted)
-        metrics[METRIC_VACUUM_OLDEST_WAIT] =
-            MAX(metrics[METRIC_VACUUM_OLDEST_WAIT], waited_ms / 1000);
     return json_pack(
         "{s:I,s:o,s:o*,s:I,s:o*,s:o*}", "pid", (json_int_t)ticket->pid, "table",
         log_text(ticket->table), "node", log_text(ticket->node), "waited_ms", (json_int_t)waited_ms,
@@ -106,20 +98,37 @@ static json_t *describe(const struct ticket *ticket)
         mutex_blocker(ticket, &blocker) && blocker.pid ? json_integer(blocker.pid) : NULL);
 }
 
+/* Holders, then waiters. NULL starts the walk, and ends it. */
+static const struct place *next_place(const struct place *place)
+{
+    if (!place)
+        return queue.holders ? queue.holders : queue.waiters;
+    return place->next || !place->holding ? place->next : queue.waiters;
+}
+
 json_t *mutex_status(void)
 {
-    const struct place *const lists[] = {queue.holders, queue.waiters};
     json_t *holders = json_array();
     json_t *waiters = json_array();
 
-    metrics[METRIC_VACUUM_OLDEST_WAIT] = 0;
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (const struct place *place = lists[i]; place; place = place->next)
-            json_array_append_new(ticket_of(place)->granted ? holders : waiters,
-                                  describe(ticket_of(place)));
-    }
-    metrics[METRIC_VACUUM_RUNNING] = json_array_size(holders);
-    metrics[METRIC_VACUUM_WAITING] = json_array_size(waiters);
+    for (const struct place *place = NULL; (place = next_place(place));)
+        json_array_append_new(ticket_of(place)->granted ? holders : waiters,
+                              describe(ticket_of(place)));
     return json_pack("{s:i,s:o,s:o}", "slots", (int)settings.vacuum_slots, "holders", holders,
                      "waiters", waiters);
+}
+
+void mutex_update_gauges(void)
+{
+    uint64_t oldest = now();
+
+    metrics[METRIC_VACUUM_RUNNING] = metrics[METRIC_VACUUM_WAITING] = 0;
+    for (const struct place *place = NULL; (place = next_place(place));) {
+        const struct ticket *ticket = ticket_of(place);
+
+        metrics[ticket->granted ? METRIC_VACUUM_RUNNING : METRIC_VACUUM_WAITING]++;
+        if (!ticket->granted)
+            oldest = MIN(oldest, ticket->joined_at);
+    }
+    metrics[METRIC_VACUUM_OLDEST_WAIT] = (now() - oldest) / 1000;
 }

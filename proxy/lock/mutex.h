@@ -26,5 +26,6 @@ void mutex_leave(struct ticket *ticket);
 /* Whom a ticket waits for, if that is known. The pid is 0 if only the fact of it is. */
 bool mutex_blocker(const struct ticket *ticket, struct holder *holder);
 
-/* Who holds it and who waits, in this process. Also brings the queue's gauges up to date. */
+/* Who holds it and who waits, in this process. */
 json_t *mutex_status(void);
+void mutex_update_gauges(void);

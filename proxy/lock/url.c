@@ -3,7 +3,10 @@
 #include "proxy/config/settings.h"
 
 #include <ctype.h>
+#include <poll.h>
 #include <stdlib.h>
+
+#define SETUP_TIMEOUT_MS 4000
 
 /*
  * The server frees the locks of a replica that it has not heard from for 15 s, and stops waiting
@@ -82,15 +85,36 @@ static void ignore_notice(void *unused, const PGresult *notice)
     (void)unused, (void)notice;
 }
 
+/* PQexec() would wait for ever on a server that freezes just after login. */
+static char *set_up_session(PGconn *connection)
+{
+    struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
+    char *problem = PQsendQuery(connection, SESSION_SETUP) ? NULL : url_error(connection);
+
+    while (!problem) {
+        if (!PQisBusy(connection)) {
+            PGresult *result = PQgetResult(connection);
+
+            if (!result)
+                break;
+            if (PQresultStatus(result) == PGRES_FATAL_ERROR)
+                problem = url_error(connection);
+            PQclear(result);
+        } else if (poll(&socket, 1, SETUP_TIMEOUT_MS) == 0) {
+            problem = xstrdup("it did not answer after login");
+        } else if (!PQconsumeInput(connection)) {
+            problem = url_error(connection);
+        }
+    }
+    return problem;
+}
+
 char *url_connect(PGconn **connection)
 {
     PGconn *fresh = must(PQconnectdbParams(KEYWORDS, VALUES, true));
 
     PQsetNoticeReceiver(fresh, ignore_notice, NULL);
-    PGresult *result = PQstatus(fresh) == CONNECTION_OK ? PQexec(fresh, SESSION_SETUP) : NULL;
-    char *problem = PQresultStatus(result) == PGRES_COMMAND_OK ? NULL : url_error(fresh);
-
-    PQclear(result);
+    char *problem = PQstatus(fresh) == CONNECTION_OK ? set_up_session(fresh) : url_error(fresh);
     if (problem)
         PQfinish(fresh);
     *connection = problem ? NULL : fresh;

@@ -134,12 +134,12 @@ static void advance(void *state)
 
 void greeting_refuse(int fd, const char *cause)
 {
-    char *text = xformat("ddlgate: cannot take another client: %s", cause);
+    char *text = xformat("cannot take another client: %s", cause);
     struct buffer error = {0};
 
     metrics[METRIC_CONNECTIONS_REFUSED]++;
     log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", cause));
-    write_report(&error, "FATAL", "53300", text);
+    write_report(&error, "FATAL", "53300", text, false);
     send(fd, error.data, error.length, MSG_NOSIGNAL);
     buffer_free(&error);
     free(text);

@@ -171,7 +171,11 @@ static uint64_t patience_ms(const struct dial *dial)
 
 static void on_timeout(uv_timer_t *timer)
 {
-    try_next_address(timer->data, "timed out");
+    struct dial *dial = timer->data;
+
+    if (dial->address)
+        note_problem(dial, "timed out");
+    try_address(dial);
 }
 
 static void try_address(struct dial *dial)
@@ -221,9 +225,12 @@ struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dia
     dial->references = 2;
     dial->timer.data = dial->resolver.data = dial;
     uv_timer_init(uv_default_loop(), &dial->timer);
-    /* With a host that endpoint_parse() accepted, this fails only for want of memory. */
     if (uv_getaddrinfo(uv_default_loop(), &dial->resolver, on_resolved, target.host, target.port,
-                       &hints) < 0)
-        must(NULL);
+                       &hints) < 0) {
+        dial->state = AWAITING_CONNECTION;
+        dial->references--;
+        buffer_add_text(&dial->problems, "its name cannot be looked up");
+        uv_timer_start(&dial->timer, on_timeout, 0, 0);
+    }
     return dial;
 }

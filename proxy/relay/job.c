@@ -1,27 +1,15 @@
 #include "proxy/relay/job.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/net/clock.h"
 #include "proxy/relay/speak.h"
 #include "proxy/report/metrics.h"
 #include "rules/owed.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-/*
- * A bare Sync restarts PostgreSQL's idle_session_timeout, which may be any length. Redshift's is
- * at least 60 s, but nothing short of a query is documented to count.
- */
-#define POSTGRES_KEEPALIVE_MS 1000
-#define REDSHIFT_KEEPALIVE_MS 20000
 
 /* The most SQL that rules add for one statement, in its plan and again on the way out. */
 #define PLAN_SIZE (16 * KIB)
-
-static uint64_t now(void)
-{
-    return uv_now(uv_default_loop());
-}
 
 /* Only a statement that is alone can wait or be retried, so the first plan speaks for the job. */
 static const struct plan *first_plan(const struct job *job)
@@ -72,13 +60,14 @@ void job_start_debt(struct relay *relay, struct owed *owed)
     relay->job->owed = owed;
 }
 
-void job_set_failure(struct job *job, const char *sqlstate, const char *cause, const char *reason)
+void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
+                     const char *for_log)
 {
     job->outcome = OUTCOME_FAILURE;
     snprintf(job->sqlstate, sizeof(job->sqlstate), "%s", sqlstate);
-    free(job->cause);
-    job->cause = xstrdup(cause);
-    job->reason = reason;
+    free(job->for_client);
+    job->for_client = xstrdup(for_client);
+    job->for_log = for_log;
 }
 
 static void destroy(struct job *job)
@@ -92,7 +81,7 @@ static void destroy(struct job *job)
     steps_free(&job->steps);
     script_unref(job->script);
     buffer_free(&job->execute);
-    free(job->cause);
+    free(job->for_client);
     free(job);
 }
 
@@ -109,7 +98,7 @@ bool job_tell_of_broken_promise(const struct job *job, const char *severity, con
     const struct owed *owed = job->owed;
 
     if (!owed || !owed->debt.promised || owed->state != OWED_AFTER_COMMIT ||
-        !job->relay->ready_owed)
+        !job->relay->ready_withheld)
         return false;
     char *text = owed_failure_text(job->script->statements[0].shown, cause);
     speak_to_client(job->relay, severity, sqlstate, text);
@@ -119,12 +108,20 @@ bool job_tell_of_broken_promise(const struct job *job, const char *severity, con
 
 static void close_debt(struct job *job)
 {
+    struct relay *relay = job->relay;
+
     if (job->outcome == OUTCOME_SUCCESS) {
-        ledger_paid(&job->relay->ledger, job->owed);
+        ledger_paid(&relay->ledger, job->owed);
         return;
     }
-    job_tell_of_broken_promise(job, "ERROR", job->sqlstate, job->cause);
-    ledger_failed(&job->relay->ledger, job->owed, job->sqlstate, job->reason);
+    /* A request ends in one error at most. */
+    if (!relay->told_of_failure)
+        relay->told_of_failure =
+            job_tell_of_broken_promise(job, "ERROR", job->sqlstate, job->for_client);
+    ledger_failed(&relay->ledger, job->owed, job->sqlstate, job->for_log);
+    /* Whoever gave up on this one does not want to wait for the next. */
+    if (job->cancelled || job->state != JOB_AWAITING_REPLIES)
+        ledger_put_off(&relay->ledger);
 }
 
 static void finish(struct job *job)
@@ -133,47 +130,12 @@ static void finish(struct job *job)
 
     if (job->origin == JOB_FOR_DEBT) {
         close_debt(job);
-    } else if (job->cause) {
-        speak_to_client(relay, "ERROR", job->sqlstate, job->cause);
+    } else if (job->for_client) {
+        speak_to_client(relay, "ERROR", job->sqlstate, job->for_client);
         relay->discarding = job->origin == JOB_FOR_EXECUTE;
     }
-    relay->ready_owed |= job->origin == JOB_FOR_QUERY;
+    relay->ready_withheld |= job->origin == JOB_FOR_QUERY;
     destroy(job);
-}
-
-/* Within the client's batch, ours must not end with a Sync, which would commit. */
-static void end_own_statements(struct job *job, struct buffer *out)
-{
-    if (job->origin != JOB_FOR_EXECUTE)
-        speak_message(job->relay, out, MSG_SYNC, slice_of(""), OWNER_JOB);
-    speak_send(job->relay, out);
-}
-
-static void send_query(struct job *job)
-{
-    char *text = steps_splice(&job->steps);
-    struct buffer out = {0};
-
-    speak_message(job->relay, &out, MSG_QUERY, (struct slice){text, strlen(text) + 1}, OWNER_JOB);
-    speak_send(job->relay, &out);
-    free(text);
-}
-
-static void send_extended(struct job *job)
-{
-    const struct plan *plan = first_plan(job);
-    struct buffer out = {0};
-
-    for (size_t i = 0; i < plan->first_count; i++)
-        speak_statement(job->relay, &out, plan->first[i], OWNER_JOB);
-    if (plan->answer)
-        speak_statement(job->relay, &out, STAND_IN_SQL, OWNER_JOB);
-    else if (job->execute.length)
-        speak_message(job->relay, &out, MSG_EXECUTE, buffer_slice(&job->execute), OWNER_JOB);
-    else
-        speak_statement(job->relay, &out, job->owed ? job->owed->debt.sql : job->script->text,
-                        OWNER_JOB);
-    end_own_statements(job, &out);
 }
 
 static void send_statements(struct job *job)
@@ -181,7 +143,7 @@ static void send_statements(struct job *job)
     job->state = JOB_AWAITING_REPLIES;
     job->outcome = OUTCOME_SUCCESS;
     steps_rewind(&job->steps);
-    (job->origin == JOB_FOR_QUERY ? send_query : send_extended)(job);
+    job_send(job);
     if (job->turn) {
         /* A client that has stopped reading must not keep us from seeing the VACUUM end. */
         job->relay->conn->replies.urgent = true;
@@ -189,92 +151,10 @@ static void send_statements(struct job *job)
     }
 }
 
-/* An open batch is an open transaction, which may hold locks and keeps rows from being vacuumed. */
-static void close_batch(struct job *job)
-{
-    struct relay *relay = job->relay;
-
-    if (job->may_sync && relay->transaction.in_batch && relay_is_quiet(relay)) {
-        speak_bare(relay, MSG_SYNC, OWNER_NOBODY);
-        buffer_free(&job->execute);
-    }
-}
-
-static void keep_alive(struct job *job)
-{
-    struct relay *relay = job->relay;
-    bool redshift = relay->parameters.dialect.redshift;
-    struct buffer out = {0};
-
-    if (now() < job->keepalive_at)
-        return;
-    if (job->keepalive_at && job->may_sync && relay_is_quiet(relay)) {
-        if (redshift)
-            speak_statement(relay, &out, STAND_IN_SQL, OWNER_NOBODY);
-        speak_message(relay, &out, MSG_SYNC, slice_of(""), OWNER_NOBODY);
-        speak_send(relay, &out);
-    }
-    job->keepalive_at = now() + (redshift ? REDSHIFT_KEEPALIVE_MS : POSTGRES_KEEPALIVE_MS);
-}
-
-static uint64_t deadline(const struct job *job)
-{
-    return job->turn && settings.vacuum_wait_limit_ms
-               ? job->turn->ticket.joined_at + settings.vacuum_wait_limit_ms
-               : UINT64_MAX;
-}
-
-/* Returns whether it did. */
-static bool give_up_if_due(struct job *job)
-{
-    struct conn *conn = job->relay->conn;
-
-    if (job->cancelled) {
-        job_set_failure(job, "57014", "canceling statement due to user request",
-                        "it was cancelled");
-    } else if (!job->owed && (!conn->client || conn->client->ended)) {
-        /* It may have shut only its sending side. */
-        speak_to_client(job->relay, "FATAL", "08003",
-                        "the client closed the connection while its statement waited");
-        conn_drop_client(conn);
-        job_set_failure(job, "08003", NULL, NULL);
-    } else if (now() >= deadline(job)) {
-        char *blocker = turn_describe_wait(job->turn);
-        char *cause = xformat("gave up after %g s (--vacuum-wait-limit) of waiting for %s",
-                              (double)settings.vacuum_wait_limit_ms / 1e3, blocker);
-
-        job_set_failure(job, "55P03", cause, "it waited past --vacuum-wait-limit");
-        free(cause);
-        free(blocker);
-    } else {
-        return false;
-    }
-    finish(job);
-    return true;
-}
-
-static void remind(struct job *job)
-{
-    struct stream *client = job->relay->conn->client;
-    char *notice = turn_wait(job->turn);
-
-    if (notice && client && !stream_is_congested(client))
-        speak_to_client(job->relay, "NOTICE", "00000", notice);
-    free(notice);
-}
-
 static void wait_until(struct job *job, uint64_t time)
 {
-    if (!pump_is_between_messages(&job->relay->conn->replies))
-        return;
-    close_batch(job);
-    if (job->turn)
-        remind(job);
-    if (give_up_if_due(job))
-        return;
-    keep_alive(job);
-    time = MIN(MIN(time, job->keepalive_at), deadline(job));
-    conn_wake_at(job->relay->conn, job->turn ? MIN(time, job->turn->remind_at) : time);
+    if (!job_wait_until(job, time))
+        finish(job);
 }
 
 static void await_turn(struct job *job)
@@ -301,20 +181,21 @@ static void back_off(struct job *job)
     const struct retry *retry = first_plan(job)->retry;
     unsigned delay_ms = retry_delay_ms(retry, job->retries++, (uint32_t)uv_hrtime());
 
-    metrics[job->turn ? METRIC_VACUUM_RETRIES : METRIC_DROP_RETRIES]++;
+    metrics_count_event(retry->event);
     conn_log(job->relay->conn, LEVEL_WARN, retry->event,
              json_pack("{s:o*,s:i,s:i}", "statement", log_sql(job->steps.items[0].statement->shown),
                        "attempt", (int)job->retries, "delay_ms", (int)delay_ms));
     job->state = JOB_AWAITING_RETRY;
     job->retry_at = now() + delay_ms;
     job->relay->conn->replies.urgent = false;
-    close_batch(job);
+    job_close_batch(job);
     await_retry(job);
 }
 
 /*
  * A DO block that the role may not run would take the client's transaction down with it. But the
- * probe takes a snapshot, after which a transaction's mode can no longer be set.
+ * probe takes a snapshot, after which SET TRANSACTION and BEGIN ISOLATION LEVEL would fail. So it
+ * does not go ahead of statements that could be those.
  */
 static bool needs_probe(const struct job *job)
 {
@@ -343,8 +224,9 @@ static void begin(struct job *job)
         return;
     }
     job->state = JOB_AWAITING_PROBE;
-    speak_statement(job->relay, &out, RULES_PLPGSQL_PROBE, OWNER_JOB);
-    end_own_statements(job, &out);
+    (job->origin == JOB_FOR_EXECUTE ? speak_statement : speak_batch)(
+        job->relay, &out, RULES_PLPGSQL_PROBE, OWNER_JOB);
+    speak_send(job->relay, &out);
 }
 
 static void after_probe(struct job *job)
@@ -391,4 +273,13 @@ bool job_cancel(struct job *job)
     /* Even if the server has it now, it may come back to be retried. */
     job->cancelled = true;
     return job->state == JOB_AWAITING_TURN || job->state == JOB_AWAITING_RETRY;
+}
+
+bool job_is_dispensable(const struct job *job)
+{
+    for (size_t i = 0; i < job->steps.count; i++) {
+        if (job->steps.items[i].plan.debt.promised)
+            return false;
+    }
+    return job->state == JOB_AWAITING_REPLIES && !job->turn && !job->owed;
 }

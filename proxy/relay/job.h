@@ -42,8 +42,8 @@ struct job {
         OUTCOME_FAILURE,
     } outcome;
     char sqlstate[6];
-    char *cause;        /* of a failure that the client has not been told of */
-    const char *reason; /* the same in our own words, for the log */
+    char *for_client;    /* the cause of a failure that it has not been told of */
+    const char *for_log; /* the same in our own words */
 };
 
 /* About how much memory a job for this script takes. */
@@ -65,11 +65,24 @@ bool job_cancel(struct job *job);
 bool job_tell_of_broken_promise(const struct job *job, const char *severity, const char *sqlstate,
                                 const char *cause);
 
+/* Whether it may be left to the server, as any statement is when its client goes. */
+bool job_is_dispensable(const struct job *job);
+
 /* The connection has ended. */
 void job_abandon(struct job *job);
 
-/* In job_replies.c: decides on a reply to what the job sent. */
+/* The rest is shared by the job's own files. */
+
+void job_send(struct job *job);
+
+/* Has the connection woken by then. Returns false, with the failure set, if the job must give up.
+ */
+MUST_CHECK bool job_wait_until(struct job *job, uint64_t time);
+void job_close_batch(struct job *job);
+
+/* Decides on a reply to what the job sent. */
 enum verdict job_on_reply(struct job *job, const struct frame *frame);
 
-/* cause may be NULL, if the client has the server's own error. */
-void job_set_failure(struct job *job, const char *sqlstate, const char *cause, const char *reason);
+/* for_client is NULL if the client has the server's own error. */
+void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
+                     const char *for_log);

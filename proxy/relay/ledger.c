@@ -14,7 +14,8 @@
 /* Each is a warehouse connection that no client is using. */
 #define LINGERING_LIMIT 32
 
-static size_t lingering_connections;
+static struct ledger *lingering;
+static size_t lingering_count;
 
 bool ledger_can_owe(const struct ledger *ledger)
 {
@@ -23,7 +24,7 @@ bool ledger_can_owe(const struct ledger *ledger)
 
 bool ledger_can_linger(const struct ledger *ledger)
 {
-    return ledger->lingering || lingering_connections < LINGERING_LIMIT;
+    return ledger->lingering || lingering_count < LINGERING_LIMIT;
 }
 
 /* sign is 1 or -1. */
@@ -31,15 +32,23 @@ static void account(struct ledger *ledger, const struct owed *owed, size_t sign)
 {
     const struct debt *debt = &owed->debt;
     size_t bytes = strlen(debt->sql) + script_size(owed->script);
+    bool lingered = ledger->lingering;
 
-    lingering_connections -= ledger->lingering > 0;
     ledger->count += sign;
+    ledger->promises += sign * debt->promised;
     ledger->bytes += sign * bytes;
     ledger->due_at_transaction_end += sign * (debt->due == DUE_AT_TRANSACTION_END);
-    ledger->lingering += sign * (debt->lengthy && debt->due == DUE_AT_DISCONNECT);
-    lingering_connections += ledger->lingering > 0;
-    metrics[METRIC_VACUUM_OWED] += sign * debt->lengthy;
+    ledger->lingering += sign * (debt->is_vacuum && debt->due == DUE_AT_DISCONNECT);
+    metrics[METRIC_VACUUM_OWED] += sign * debt->is_vacuum;
     metrics[METRIC_INSPECTION_BYTES] += sign * bytes;
+
+    if (lingered == (ledger->lingering > 0))
+        return;
+    lingering_count += sign;
+    if (lingered)
+        DL_DELETE(lingering, ledger);
+    else
+        DL_APPEND(lingering, ledger);
 }
 
 static void free_owed(struct owed *owed)
@@ -95,16 +104,39 @@ void ledger_add(struct ledger *ledger, struct debt *debt, const struct dialect *
     }
     DL_APPEND(ledger->entries, owed);
     account(ledger, owed, 1);
-    if (debt->lengthy) {
+    if (debt->is_vacuum) {
         log_owed(ledger, owed, LEVEL_INFO, "vacuum_owed",
                  json_pack("{s:s}", "until",
                            debt->due == DUE_AT_DISCONNECT ? "disconnect" : "transaction_end"));
     }
 }
 
+static bool is_settled(const struct owed *owed)
+{
+    return owed->state == OWED_AFTER_COMMIT || owed->state == OWED_AFTER_ROLLBACK;
+}
+
+/* Each batch of a microbatch model has its own connection. One VACUUM yet to come serves them all.
+ */
+static bool is_owed_elsewhere(const struct conn *conn, const struct owed *owed)
+{
+    for (const struct ledger *other = lingering; other; other = other->next) {
+        if (strcmp(other->conn->user, conn->user) != 0 ||
+            strcmp(other->conn->database, conn->database) != 0)
+            continue;
+        for (const struct owed *theirs = other->entries; theirs; theirs = theirs->next) {
+            if (is_settled(theirs) && !theirs->sent &&
+                owed_is_covered(owed->script, theirs->script))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void on_transaction_end(struct ledger *ledger, struct owed *owed, bool committed)
 {
-    if (owed->state == OWED_AWAITING_COMMIT && (committed || owed->debt.promised)) {
+    if (owed->state == OWED_AWAITING_COMMIT &&
+        (owed->debt.promised || (committed && !is_owed_elsewhere(ledger->conn, owed)))) {
         owed->state = committed ? OWED_AFTER_COMMIT : OWED_AFTER_ROLLBACK;
         return;
     }
@@ -113,11 +145,6 @@ static void on_transaction_end(struct ledger *ledger, struct owed *owed, bool co
                  json_pack("{s:s}", "reason", "its transaction failed"));
     }
     ledger_paid(ledger, owed);
-}
-
-static bool is_settled(const struct owed *owed)
-{
-    return owed->state == OWED_AFTER_COMMIT || owed->state == OWED_AFTER_ROLLBACK;
 }
 
 void ledger_on_transaction(struct ledger *ledger, enum transaction_event event)
@@ -150,10 +177,21 @@ void ledger_note_run(struct ledger *ledger, const struct script *script)
     }
 }
 
+void ledger_put_off(struct ledger *ledger)
+{
+    struct owed *owed;
+
+    DL_FOREACH (ledger->entries, owed) {
+        account(ledger, owed, (size_t)-1);
+        owed->debt.due = DUE_AT_DISCONNECT;
+        account(ledger, owed, 1);
+    }
+}
+
 /* The higher goes first: what is quick before what is not, and a promise before what it covers. */
 static int urgency(const struct owed *owed)
 {
-    return 2 * !owed->debt.lengthy + owed->debt.promised;
+    return 2 * !owed->debt.is_vacuum + owed->debt.promised;
 }
 
 struct owed *ledger_next(const struct ledger *ledger, bool disconnected)
@@ -172,7 +210,7 @@ struct owed *ledger_next(const struct ledger *ledger, bool disconnected)
 void ledger_failed(struct ledger *ledger, struct owed *owed, const char *sqlstate,
                    const char *reason)
 {
-    bool vacuum = owed->debt.lengthy;
+    bool vacuum = owed->debt.is_vacuum;
 
     if (vacuum) {
         metrics[METRIC_VACUUM_OWED_FAILED]++;

@@ -15,6 +15,7 @@ struct owed {
         OWED_AFTER_COMMIT,
         OWED_AFTER_ROLLBACK,
     } state;
+    bool sent;
     struct owed *prev, *next;
 };
 
@@ -24,7 +25,9 @@ struct ledger {
     size_t count;
     size_t bytes;
     size_t due_at_transaction_end;
+    size_t promises;
     size_t lingering;
+    struct ledger *prev, *next; /* among those that linger */
 };
 
 bool ledger_can_owe(const struct ledger *ledger);
@@ -37,7 +40,10 @@ void ledger_on_transaction(struct ledger *ledger, enum transaction_event event);
 /* Strikes out what was never promised, and is now pointless since script has run. */
 void ledger_note_run(struct ledger *ledger, const struct script *script);
 
-/* The oldest entry that can run now. It stays in the ledger until it is paid or has failed. */
+/* Makes all that was due at the end of a transaction due at disconnect. */
+void ledger_put_off(struct ledger *ledger);
+
+/* The most urgent entry that can run now. It stays in the ledger until it is paid or has failed. */
 struct owed *ledger_next(const struct ledger *ledger, bool disconnected);
 void ledger_paid(struct ledger *ledger, struct owed *owed);
 

@@ -43,11 +43,9 @@ void parameters_set(struct parameters *parameters, const char *name, const char 
     } else if (strcmp(name, "server_encoding") == 0) {
         set_encoding(parameters, &parameters->server_encoding, value);
     } else if (strcmp(name, "standard_conforming_strings") == 0) {
-        dialect->backslash_escapes = strcmp(value, "on") != 0;
-        parameters->strings_reported = true;
+        dialect->backslash_escapes = dialect->redshift || strcmp(value, "on") != 0;
     } else if (strcmp(name, "padb_version") == 0 ||
                (strcmp(name, "server_version") == 0 && strcmp(value, "8.0.2") == 0)) {
-        dialect->redshift = true;
-        dialect->backslash_escapes |= !parameters->strings_reported;
+        dialect->redshift = dialect->backslash_escapes = true;
     }
 }

@@ -9,7 +9,6 @@ struct parameters {
 
     int client_encoding;
     int server_encoding;
-    bool strings_reported;
 };
 
 void parameters_init(struct parameters *parameters);

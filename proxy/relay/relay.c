@@ -28,8 +28,9 @@ enum cancel_route relay_cancel(struct slice key, struct sockaddr_storage *addres
     if (!relay)
         return CANCEL_TO_ANY;
     *address = stream_peer(relay->conn->server);
+    /* A socket that was reset has no peer, and nothing left to cancel. */
     if (!relay->job || !job_cancel(relay->job))
-        return CANCEL_TO_ADDRESS;
+        return address->ss_family == AF_UNSPEC ? CANCEL_DONE : CANCEL_TO_ADDRESS;
     conn_advance(relay->conn);
     return CANCEL_DONE;
 }
@@ -99,7 +100,7 @@ static void pay_last_debts(struct relay *relay)
         return;
     if (conn->client && !stream_is_congested(conn->client))
         conn_drop_client(conn);
-    relay->terminate_owed = true;
+    relay->says_terminate = true;
 
     struct owed *owed = open ? NULL : ledger_next(&relay->ledger, true);
     if (owed) {
@@ -118,7 +119,7 @@ static void see_off(struct relay *relay)
 
     if (relay->presence != CLIENT_SEEN_OFF) {
         relay->presence = CLIENT_SEEN_OFF;
-        if (relay->terminate_owed)
+        if (relay->says_terminate)
             speak_bare(relay, MSG_TERMINATE, OWNER_NOBODY);
         stream_shutdown(conn->server);
     }
@@ -126,9 +127,21 @@ static void see_off(struct relay *relay)
         conn_finish(conn);
 }
 
+static bool still_needs_server(const struct relay *relay)
+{
+    if (relay->presence == CLIENT_SEEN_OFF)
+        return false;
+    if (relay->job && !job_is_dispensable(relay->job))
+        return true;
+    /* A client that died in mid-statement may hold locks. Only a promise is worth waiting for. */
+    if (relay->pending.count && !relay->says_terminate)
+        return relay->ledger.promises > 0;
+    return relay->job || relay->ledger.count;
+}
+
 static void after_client(struct relay *relay)
 {
-    if (!relay->job && !relay->ledger.count)
+    if (!still_needs_server(relay))
         see_off(relay);
     else if (!pump_is_between_messages(&relay->conn->requests))
         conn_finish(relay->conn); /* it left in mid-message, so the server can be told nothing */
@@ -141,11 +154,11 @@ static void after_client(struct relay *relay)
 /* The client has its ReadyForQuery only when the debts that its transaction left are paid. */
 static void before_ready(struct relay *relay)
 {
-    bool idle = relay->transaction.status == STATUS_IDLE;
-    struct owed *owed = idle ? ledger_next(&relay->ledger, false) : NULL;
+    bool can_pay = relay->transaction.status == STATUS_IDLE && relay->presence != CLIENT_SEEN_OFF;
+    struct owed *owed = can_pay ? ledger_next(&relay->ledger, false) : NULL;
 
     if (!owed) {
-        relay->ready_owed = false;
+        relay->ready_withheld = relay->told_of_failure = false;
         speak_ready(relay);
     } else if (relay_is_quiet(relay)) {
         job_start_debt(relay, owed);
@@ -162,7 +175,7 @@ static void advance(void *state)
     check_client_gone(relay);
     if (relay->job && !relay->told_fatal)
         job_advance(relay->job);
-    if (!relay->job && relay->ready_owed && pump_is_between_messages(&relay->conn->replies))
+    if (!relay->job && relay->ready_withheld && pump_is_between_messages(&relay->conn->replies))
         before_ready(relay);
     if (relay->presence != CLIENT_PRESENT)
         after_client(relay);

@@ -75,10 +75,11 @@ static void note_transaction(struct relay *relay, const struct frame *frame)
 
 static enum verdict for_client(struct relay *relay, const struct frame *frame)
 {
-    if (frame->type != MSG_READY || relay->ready_owed || !relay->ledger.due_at_transaction_end ||
-        relay->pending.count || !ledger_next(&relay->ledger, false))
+    if (frame->type != MSG_READY || relay->ready_withheld ||
+        !relay->ledger.due_at_transaction_end || relay->pending.count ||
+        !ledger_next(&relay->ledger, false))
         return FORWARD;
-    relay->ready_owed = true;
+    relay->ready_withheld = true;
     return DROP;
 }
 

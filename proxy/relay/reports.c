@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* For one statement or transaction. The rest still run, but are not logged. */
-#define REPORT_LIMIT 10000
+#define REPORT_BYTES_LIMIT (4 * MIB)
 
 static void forget(json_t **value)
 {
@@ -24,10 +24,7 @@ static void keep(json_t **list, json_t *report)
 {
     if (!*list)
         *list = json_array();
-    if (json_array_size(*list) < REPORT_LIMIT)
-        json_array_append_new(*list, report);
-    else
-        json_decref(report);
+    json_array_append_new(*list, report);
 }
 
 static const char *event_of(const json_t *report)
@@ -75,7 +72,11 @@ bool reports_take(struct reports *reports, struct slice notice)
 {
     if (strcmp(message_field(notice, FIELD_SQLSTATE), REPORT_SQLSTATE) != 0)
         return false;
-    keep(&reports->fresh, decode(message_field(notice, FIELD_MESSAGE)));
+    if (!reports->fresh && !reports->uncommitted)
+        reports->bytes = 0;
+    reports->bytes += notice.length;
+    if (reports->bytes <= REPORT_BYTES_LIMIT)
+        keep(&reports->fresh, decode(message_field(notice, FIELD_MESSAGE)));
     return true;
 }
 
@@ -99,10 +100,9 @@ static void log_warning(const struct conn *conn, json_t *report)
     json_object_del(fields, "sql");
     json_object_set_new(fields, "sql", sql);
     conn_log(conn, LEVEL_WARN, event, fields);
-    if (strcmp(event, "index_missing") == 0) {
-        metrics[METRIC_INDEXES_MISSING]++;
+    metrics_count_event(event);
+    if (strcmp(event, "index_missing") == 0)
         summary_add(conn->node, (struct tally){.missing = 1});
-    }
 }
 
 /* Takes over ran. */

@@ -4,10 +4,11 @@
 #include "proxy/wire/conn.h"
 #include "proxy/wire/transaction.h"
 
-/* Each is an array, or NULL. */
+/* The lists are arrays, or NULL. */
 struct reports {
     json_t *fresh; /* await the success of the client's statement */
     json_t *uncommitted;
+    size_t bytes;
 };
 
 /* Keeps a notice if it is a report. Returns whether it was. */

@@ -257,7 +257,7 @@ static bool must_wait(struct relay *relay)
         return true;
     }
     /* Any ReadyForQuery may be the one at which a debt falls due, with nothing else in the way. */
-    return relay->job || relay->ready_owed ||
+    return relay->job || relay->ready_withheld ||
            (relay->ledger.due_at_transaction_end && relay->pending.syncs);
 }
 
@@ -265,7 +265,7 @@ static enum verdict dispatch(struct relay *relay, const struct frame *frame)
 {
     if (frame->type == MSG_TERMINATE) {
         relay->presence = CLIENT_LEFT;
-        relay->terminate_owed = true;
+        relay->says_terminate = true;
         pump_halt(&relay->conn->requests);
         return DROP;
     }

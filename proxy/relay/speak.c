@@ -1,7 +1,5 @@
 #include "proxy/relay/speak.h"
 
-#include <stdlib.h>
-
 #define PRIVATE_NAME "ddlgate private"
 
 #define BYTES(literal) ((struct slice){literal, sizeof(literal) - 1})
@@ -34,6 +32,14 @@ void speak_statement(struct relay *relay, struct buffer *out, const char *sql, e
     buffer_free(&parse);
 }
 
+void speak_batch(struct relay *relay, struct buffer *out, const char *sql, enum owner owner)
+{
+    if (sql) {
+        speak_statement(relay, out, sql, owner);
+        speak_message(relay, out, MSG_SYNC, BYTES(""), owner);
+    }
+}
+
 void speak_send(struct relay *relay, struct buffer *out)
 {
     if (relay->pending.unflushed)
@@ -59,13 +65,11 @@ bool speak_settle(struct relay *relay)
 void speak_to_client(struct relay *relay, const char *severity, const char *sqlstate,
                      const char *cause)
 {
-    char *text = xformat("ddlgate: %s", cause);
     struct buffer out = {0};
 
-    log_mend_text(text, strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
-    write_report(&out, severity, sqlstate, text);
+    write_report(&out, severity, sqlstate, cause,
+                 strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
     pump_emit(&relay->conn->replies, &out);
-    free(text);
 }
 
 void speak_ready(struct relay *relay)

@@ -9,6 +9,8 @@
 void speak_statement(struct relay *relay, struct buffer *out, const char *sql, enum owner owner);
 void speak_message(struct relay *relay, struct buffer *out, char type, struct slice body,
                    enum owner owner);
+/* The same as a batch of its own. sql may be NULL, for nothing. */
+void speak_batch(struct relay *relay, struct buffer *out, const char *sql, enum owner owner);
 void speak_send(struct relay *relay, struct buffer *out);
 
 /* Sends one message that has no body. */

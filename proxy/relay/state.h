@@ -28,8 +28,9 @@ struct relay {
     struct job *job; /* while there is one, the client's later messages wait */
     struct ledger ledger;
     struct reports reports;
-    bool ready_owed; /* the client is still to get a ReadyForQuery */
-    bool discarding; /* we failed the client's batch, so all before its Sync is dropped */
+    bool ready_withheld;  /* the client is still to get a ReadyForQuery */
+    bool discarding;      /* we failed the client's batch, so all before its Sync is dropped */
+    bool told_of_failure; /* of a debt, since its last ReadyForQuery */
     bool told_fatal;
 
     enum {
@@ -37,7 +38,7 @@ struct relay {
         CLIENT_LEFT,     /* it will send no more */
         CLIENT_SEEN_OFF, /* and the server has been told */
     } presence;
-    bool terminate_owed; /* the server is to get a Terminate, not a bare end of input */
+    bool says_terminate; /* the server is to get a Terminate, not a bare end of input */
     unsigned rollbacks;
 
     struct buffer key;

@@ -1,5 +1,6 @@
 #include "proxy/relay/turn.h"
 
+#include "proxy/net/clock.h"
 #include "proxy/report/metrics.h"
 #include "proxy/report/summary.h"
 
@@ -8,11 +9,6 @@
 
 /* Also keeps alive a driver whose timeout covers each read, as redshift_connector's does. */
 #define REMINDER_MS 30000
-
-static uint64_t now(void)
-{
-    return uv_now(uv_default_loop());
-}
 
 static char *table_label(const struct statement *vacuum)
 {

@@ -50,6 +50,21 @@ static struct {
     [HISTOGRAM_VACUUM_RUN] = {.name = "vacuum_run_seconds", .help = "Time that VACUUMs ran."},
 };
 
+void metrics_count_event(const char *event)
+{
+    static const struct {
+        const char *event;
+        enum metric metric;
+    } counted[] = {
+        {"drop_retry", METRIC_DROP_RETRIES},
+        {"index_missing", METRIC_INDEXES_MISSING},
+        {"vacuum_retry", METRIC_VACUUM_RETRIES},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(counted); i++)
+        metrics[counted[i].metric] += strcmp(event, counted[i].event) == 0;
+}
+
 void metrics_observe(enum histogram histogram, uint64_t ms)
 {
     for (size_t i = 0; i < COUNT_OF(BUCKET_MS); i++)

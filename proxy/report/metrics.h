@@ -38,7 +38,10 @@ enum histogram {
     HISTOGRAM_COUNT,
 };
 
+/* These are the only copy of each count. Limits, draining and exec's status read them too. */
 extern uint64_t metrics[METRIC_COUNT];
 
+/* Counts an event that a rule has named, if some metric is the number of those. */
+void metrics_count_event(const char *event);
 void metrics_observe(enum histogram histogram, uint64_t ms);
 void metrics_render(struct buffer *text);

@@ -1,5 +1,7 @@
 #include "proxy/report/sink.h"
 
+#include "proxy/config/options.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
@@ -62,7 +64,7 @@ void sink_start(void)
 {
     if (uv_mutex_init(&sink.mutex) || uv_cond_init(&sink.filled) ||
         uv_cond_init(&sink.progressed) || uv_thread_create(&sink.thread, run, NULL))
-        must(NULL);
+        options_die("cannot start the thread that writes the log");
 }
 
 bool sink_write(struct slice line)

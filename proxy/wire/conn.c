@@ -212,15 +212,12 @@ void conn_finish(struct conn *conn)
 
 static void send_fatal(struct conn *conn, const char *sqlstate, const char *cause)
 {
-    if (!conn->client || conn->client->handshaking || !pump_is_between_messages(&conn->replies))
-        return;
-    char *text = xformat("ddlgate: %s", cause);
     struct buffer error = {0};
 
-    log_mend_text(text, false);
-    write_report(&error, "FATAL", sqlstate, text);
+    if (!conn->client || conn->client->handshaking || !pump_is_between_messages(&conn->replies))
+        return;
+    write_report(&error, "FATAL", sqlstate, cause, false);
     pump_emit(&conn->replies, &error);
-    free(text);
 }
 
 void conn_complain(struct conn *conn, const char *sqlstate, const char *format, ...)

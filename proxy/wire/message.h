@@ -93,5 +93,9 @@ void write_string(struct buffer *out, const char *text);
 void write_field(struct buffer *out, char code, const char *text);
 void write_message(struct buffer *out, char type, struct slice body);
 
-/* An ErrorResponse, or a NoticeResponse if severity is NOTICE. */
-void write_report(struct buffer *out, const char *severity, const char *sqlstate, const char *text);
+/*
+ * An ErrorResponse in ddlgate's own name, or a NoticeResponse if severity is NOTICE. The text is
+ * kept to ASCII unless the client is known to read UTF-8.
+ */
+void write_report(struct buffer *out, const char *severity, const char *sqlstate, const char *cause,
+                  bool utf8);

@@ -1,7 +1,10 @@
 -- args: the table as it was spelled when its indexes were noted.
 DECLARE
-    note CONSTANT pg_catalog.jsonb := NULLIF(current_setting('ddlgate.indexes', true), '')::jsonb -> args[1];
+    notes CONSTANT pg_catalog.jsonb := NULLIF(current_setting('ddlgate.indexes', true), '');
+    note CONSTANT pg_catalog.jsonb := notes -> args[1];
 BEGIN
+    -- Behind a pooler, the session goes on to serve others.
+    PERFORM set_config('ddlgate.indexes', (notes - args[1])::text, false);
     PERFORM set_config('lock_timeout', '1s', true);
     target := to_regclass(note ->> 'table');
     -- A model that became a view has no use for indexes.

@@ -1,4 +1,4 @@
--- The DO block around the text of each rule, which takes the place of @body.
+-- The DO block around the text of a rule, which takes the place of @body.
 --
 -- A body reads args, and target: the relation that args[1] names to the client. It runs with only
 -- pg_catalog on the search path, so nothing can shadow what it calls; only the types of its

@@ -18,12 +18,12 @@ BEGIN
     END IF;
 
     IF kind IN ('r', 'p', 'm') THEN
-        -- DROP INDEX refuses what a constraint, a foreign key or a parent index needs. It would
-        -- succeed on the other two, but reach into partitions or break replication.
+        -- DROP INDEX refuses what a constraint or a foreign key needs. On the other three it would
+        -- reach into partitions, lock the parent's index, or break replication.
         -- An identity is current and always qualified; relname may be as old as the snapshot.
         work := ARRAY(
             SELECT to_jsonb(array_remove(ARRAY[
-                CASE WHEN c.relkind = 'i' AND NOT i.indisreplident
+                CASE WHEN c.relkind = 'i' AND NOT c.relispartition AND NOT i.indisreplident
                     THEN format('DROP INDEX IF EXISTS %s', o.identity) END,
                 format('ALTER INDEX %s RENAME TO ddlgate_%s', o.identity, c.oid)], NULL))
             FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid,

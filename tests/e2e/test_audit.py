@@ -178,3 +178,15 @@ def test_behind_a_lock_the_client_does_not_wait_and_the_audit_gives_up(db, proxy
 
     assert proxy.wait_for("check_skipped")["sqlstate"] == "55P03"
     assert proxy.events("index_missing") == []
+
+
+def test_the_audit_does_not_keep_a_dead_clients_locks(db, proxy):
+    db.sql("create table kept (a int)")
+    wire = proxy.wire(application_name="dbt")
+    wire.query("set client_connection_check_interval = 100")
+    wire.query("begin; alter table kept rename to kept__dbt_backup")
+    wire.send(messages.query("select pg_sleep(600)"))
+
+    wire.close()
+
+    assert db.value("select count(*) from kept") == 0

@@ -165,3 +165,19 @@ def test_a_name_that_stops_resolving_fails_only_new_connections_until_it_is_back
     proxy.wait_for("lock_database_up", count=2)
     assert_vacuumed(send(proxy, "vacuum t"))
     assert db.vacuum_count("t") == 2
+
+
+def test_a_cancel_for_a_backend_that_was_reset_harms_nobody(db, proxy):
+    stalled = proxy.wire()
+    stalled.send(messages.query("select repeat('x', 1000) from generate_series(1, 200000)"))
+    activity = f"select wait_event from pg_stat_activity where pid = {stalled.pid}"
+    wait_until(lambda: db.admin(activity) == [("ClientWrite",)], "the result to back up")
+    # A backend that ends with input unread resets its connection.
+    stalled.send(messages.query("select 1"))
+    assert proxy.value("select 1") == 1
+    db.admin(f"select pg_terminate_backend({stalled.pid})")
+    wait_until(lambda: not db.admin(activity), "the backend to end")
+
+    stalled.cancel()
+
+    assert proxy.value("select 1") == 1

@@ -378,3 +378,13 @@ def test_a_cursor_that_takes_the_name_of_a_renames_portal_frees_nothing(db, prox
     assert len(client.exchange(messages.execute("p") + SYNC).rows) == 1
     client.query("commit")
     assert db.indexes() == before != []
+
+
+def test_swapping_a_partition_does_not_wait_for_its_parents_index(db, proxy):
+    db.sql(PARTITIONED.format("p", "t"))
+    reader = db.wire()
+    reader.query("begin; comment on index p_a is 'in use'")
+
+    for endpoint in (db, proxy):
+        succeed(endpoint.wire(), "begin", "set lock_timeout = '5s'", RENAME, "rollback")
+    assert proxy.wait_for("rewrite", freed=1)

@@ -175,3 +175,18 @@ def test_only_a_committed_increment_is_vacuumed(db, start_proxy, options, client
         assert db.vacuums() == []
     wait_until(lambda: proxy.status()["connections"] == 0, "the kept connection to close")
     assert db.vacuum_count("shop.t") == expected
+
+
+def test_the_batches_of_one_model_share_a_vacuum_that_has_not_started(db, start_proxy):
+    create_tables(db, "shop.t")
+    proxy = start_proxy(db, *INCREMENTAL)
+    with obstruct(db, "shop.t"):
+        for day in range(1, 6):
+            staging = f"t__dbt_tmp_2027010{day}120000"
+            with proxy.wire(application_name="dbt") as wire:
+                wire.query(f"begin; create temporary table {staging} as select 1")
+                wire.query(f"insert into shop.t select * from {staging}; commit")
+            proxy.wait_for("vacuum_started")
+    wait_until_free(proxy)
+    # The first was already running when the others committed.
+    assert db.vacuum_count("shop.t") == 2

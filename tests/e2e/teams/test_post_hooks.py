@@ -198,3 +198,39 @@ def test_what_cannot_be_owed_gets_the_servers_own_refusal(db, proxy, client, sql
     assert proxied.sqlstates == ["25001"]
     assert proxied.comparable() == direct.comparable()
     assert proxy.status()["owed"] == 0
+
+
+def test_several_failed_vacuums_give_one_error_and_the_good_one_runs(db, proxy, owing):
+    owing.query("vacuum shop.gone; vacuum shop.lost; vacuum shop.t")
+
+    replies = owing.query("commit")
+
+    assert replies.kinds == "CEZ"
+    proxy.wait_for("vacuum_failed", count=2)
+    assert rows_and_vacuums(db) == (2, 2)
+
+
+def test_cancelling_a_commit_puts_off_its_other_vacuums(db, proxy, owing):
+    create_tables(db, "shop.busy", "shop.u")
+    owing.query("vacuum shop.u")
+    with obstruct(db, "shop.busy"):
+        running(db, proxy, "vacuum shop.busy")
+        owing.send(messages.query("commit"))
+        proxy.wait_for("vacuum_queued", pid=owing.pid)
+        owing.cancel()
+
+        replies = owing.read_until()
+        assert (replies.kinds, replies.sqlstates) == ("CEZ", ["57014"])
+    owing.close()
+    wait_until_free(proxy)
+    assert (db.vacuum_count("shop.t"), db.vacuum_count("shop.u")) == (0, 1)
+
+
+def test_a_skipped_table_is_reported_though_warnings_are_off(db, proxy):
+    db.sql("create view shop.v as select 1")
+    wire = proxy.wire(application_name="dbt")
+    wire.query("set client_min_messages = error")
+    wire.query("begin; vacuum shop.v")
+
+    assert COMMIT_STOOD in wire.query("commit").errors[0]["M"]
+    assert wire.query("show client_min_messages").rows == wire.query("select 'error'").rows

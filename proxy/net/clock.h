@@ -1,0 +1,9 @@
+#pragma once
+
+#include <uv.h>
+
+/* Milliseconds since some point, as of the start of this turn of the loop. */
+static inline uint64_t now(void)
+{
+    return uv_now(uv_default_loop());
+}
