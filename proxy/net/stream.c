@@ -174,15 +174,20 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
         OPENSSL_cleanse(decrypted, data.length);
 }
 
-static void tune_socket(struct stream *stream)
+static void set_option(struct stream *stream, int level, int name, int value)
 {
     uv_os_fd_t fd = -1;
 
+    uv_fileno((uv_handle_t *)&stream->tcp, &fd);
+    setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static void tune_socket(struct stream *stream)
+{
     uv_tcp_nodelay(&stream->tcp, 1);
     uv_tcp_keepalive(&stream->tcp, 1, KEEPALIVE_IDLE_S);
-    uv_fileno((uv_handle_t *)&stream->tcp, &fd);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_S}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_COUNT}, sizeof(int));
+    set_option(stream, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
+    set_option(stream, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_COUNT);
 }
 
 struct stream *stream_new(const struct stream_events *events, void *owner)
@@ -240,6 +245,13 @@ void stream_set_reading(struct stream *stream, bool wanted)
         uv_read_start(handle_of(stream), on_allocate, on_read);
     else
         uv_read_stop(handle_of(stream));
+}
+
+void stream_set_gathering(struct stream *stream, bool wanted)
+{
+    if (wanted != stream->gathering)
+        set_option(stream, SOL_SOCKET, SO_RCVLOWAT, wanted ? (int)STREAM_READ_SIZE : 1);
+    stream->gathering = wanted;
 }
 
 void stream_write(struct stream *stream, struct slice data)

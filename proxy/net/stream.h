@@ -33,6 +33,7 @@ struct stream {
         uv_shutdown_t shutdown;
     } request;
     bool reading;
+    bool gathering;
     struct slice ciphertext; /* not yet given to OpenSSL */
 };
 
@@ -48,6 +49,10 @@ MUST_CHECK int stream_connect(struct stream *stream, const struct sockaddr *addr
 void stream_start_tls(struct stream *stream, SSL *tls, struct slice early);
 
 void stream_set_reading(struct stream *stream, bool wanted);
+
+/* While set, data is delivered only once a whole read of it has arrived, or the stream has ended.
+ */
+void stream_set_gathering(struct stream *stream, bool wanted);
 
 /* Takes everything, copying what the socket will not accept at once. */
 void stream_write(struct stream *stream, struct slice data);

@@ -11,21 +11,22 @@
 
 /*
  * PostgreSQL sends results 8 KB at a time, and waking for each piece is most of a relay's cost.
- * So once a transfer has shown itself to be bulk, a short read is followed by a nap.
+ * So once a transfer has shown itself to be bulk, the kernel gathers it for up to a millisecond.
  */
 #define BULK_THRESHOLD (256 * KIB)
-#define SHORT_READ (STREAM_READ_SIZE / 2)
-#define NAP_MS 1
+#define GATHER_MS 1
 
 static struct conn *conns;
 static void (*on_last_closed)(void);
 
-static void on_nap_over(uv_timer_t *timer)
+static void stop_gathering(uv_timer_t *timer)
 {
     struct conn *conn = timer->data;
 
-    conn->napping = NULL;
-    conn_advance(conn);
+    if (conn->client)
+        stream_set_gathering(conn->client, false);
+    if (conn->server)
+        stream_set_gathering(conn->server, false);
 }
 
 static void on_next_turn(uv_idle_t *idle)
@@ -49,10 +50,9 @@ static void on_data(void *owner, struct stream *stream, struct slice data)
     pump_feed(pump, data);
     conn->advancing = false;
 
-    if (pump->bulk >= BULK_THRESHOLD && data.length < SHORT_READ && !conn->napping) {
-        conn->napping = stream;
-        uv_timer_start(&conn->nap, on_nap_over, NAP_MS, 0);
-    }
+    stream_set_gathering(stream, pump->bulk >= BULK_THRESHOLD);
+    if (stream->gathering && !uv_is_active((uv_handle_t *)&conn->gather_timer))
+        uv_timer_start(&conn->gather_timer, stop_gathering, GATHER_MS, 0);
     conn_advance(conn);
 }
 
@@ -84,10 +84,10 @@ struct conn *conn_open(int fd)
     conn->replies.to = conn->client;
     conn->requests.starved = conn->replies.starved = true;
     conn->references = 3; /* one for each handle */
-    conn->timer.data = conn->nap.data = conn->next_turn.data = conn;
+    conn->timer.data = conn->gather_timer.data = conn->next_turn.data = conn;
     uv_idle_init(uv_default_loop(), &conn->next_turn);
     uv_timer_init(uv_default_loop(), &conn->timer);
-    uv_timer_init(uv_default_loop(), &conn->nap);
+    uv_timer_init(uv_default_loop(), &conn->gather_timer);
     uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
     DL_APPEND(conns, conn);
     metrics[METRIC_CONNECTIONS]++;
@@ -150,17 +150,17 @@ static void wind_down(struct conn *conn)
     conn_drop_client(conn);
     conn->closed = true;
     uv_close((uv_handle_t *)&conn->timer, on_handle_closed);
-    uv_close((uv_handle_t *)&conn->nap, on_handle_closed);
+    uv_close((uv_handle_t *)&conn->gather_timer, on_handle_closed);
     uv_close((uv_handle_t *)&conn->next_turn, on_handle_closed);
     DL_DELETE(conns, conn);
     if (--metrics[METRIC_CONNECTIONS] == 0 && on_last_closed)
         on_last_closed();
 }
 
-static void update_reading(const struct conn *conn, struct stream *stream, const struct pump *pump)
+static void update_reading(struct stream *stream, const struct pump *pump)
 {
     if (stream)
-        stream_set_reading(stream, stream != conn->napping && pump_wants_input(pump));
+        stream_set_reading(stream, pump_wants_input(pump));
 }
 
 void conn_advance(struct conn *conn)
@@ -180,8 +180,8 @@ void conn_advance(struct conn *conn)
     if (conn->finished) {
         wind_down(conn);
     } else {
-        update_reading(conn, conn->client, &conn->requests);
-        update_reading(conn, conn->server, &conn->replies);
+        update_reading(conn->client, &conn->requests);
+        update_reading(conn->server, &conn->replies);
         if (conn->requests.yielding || conn->replies.yielding)
             uv_idle_start(&conn->next_turn, on_next_turn);
     }

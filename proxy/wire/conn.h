@@ -40,8 +40,7 @@ struct conn {
     unsigned references;
     uv_timer_t timer;
     uv_idle_t next_turn;
-    uv_timer_t nap;
-    struct stream *napping;
+    uv_timer_t gather_timer;
     struct conn *prev, *next;
 };
 

@@ -74,6 +74,11 @@ void stream_set_reading(struct stream *stream, bool wanted)
     stream->reading = wanted && !stream->ended;
 }
 
+void stream_set_gathering(struct stream *stream, bool wanted)
+{
+    stream->gathering = wanted;
+}
+
 void stream_write(struct stream *stream, struct slice data)
 {
     buffer_add(&peer_of(stream)->received, data.data, data.length);
