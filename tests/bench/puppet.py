@@ -8,7 +8,7 @@ import socket
 from typing import NamedTuple
 
 from support import messages
-from support.endpoint import LOOPBACK, Endpoint
+from support.puppet import Puppet
 from support.wait import TIMEOUT
 
 from .load import READY, drain
@@ -32,19 +32,16 @@ class Session(NamedTuple):
     server: socket.socket
 
 
-class Puppet(Endpoint):
+class VacuumPuppet(Puppet):
     def __init__(self):
-        self._listener = socket.create_server((LOOPBACK, 0))
-        self._listener.settimeout(TIMEOUT)
+        super().__init__()
         self._poller = select.epoll()
         self._sessions = {}
-        super().__init__(*self._listener.getsockname())
 
     def log_in_through(self, proxy):
         client = proxy.open_wire()
         client.send(messages.startup({"user": self.user, "database": self.dbname}))
-        server = self._keep(self._listener.accept()[0])
-        server.settimeout(TIMEOUT)
+        server = self.accept().socket
         if server.recv(1024) == messages.SSL_REQUEST:
             server.sendall(b"N")
             server.recv(1024)
@@ -66,6 +63,5 @@ class Puppet(Endpoint):
         raise TimeoutError("no VACUUM arrived")
 
     def close(self):
-        self.close_clients()
+        super().close()
         self._poller.close()
-        self._listener.close()

@@ -71,6 +71,20 @@ def tls_db(create_db, tls_cluster):
     return create_db(tls_cluster)
 
 
+@pytest.fixture(scope="module")
+def own_cluster():
+    with Cluster() as own:
+        yield own
+
+
+@pytest.fixture
+def stoppable_db(create_db, own_cluster):
+    """A database in own_cluster, which the test may stop or kill."""
+    yield create_db(own_cluster)
+    if not own_cluster.is_running:
+        own_cluster.start()
+
+
 @pytest.fixture
 def start_proxy(cleanup):
     def start(upstream, *options, **keywords):

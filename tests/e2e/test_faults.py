@@ -9,7 +9,6 @@ import pytest
 
 from support import messages, procfs
 from support.balancer import Balancer
-from support.postgres import Cluster
 from support.turns import (
     WITH_STATUS,
     assert_vacuumed,
@@ -134,18 +133,9 @@ def _title(pid):
         return b""
 
 
-@pytest.fixture(scope="module")
-def own_cluster():
-    with Cluster() as own:
-        yield own
-
-
 @pytest.fixture
-def db(own_cluster, create_db):
-    """In a server that the test may kill."""
-    yield create_db(own_cluster)
-    if not own_cluster.is_running:
-        own_cluster.start()
+def db(stoppable_db):
+    return stoppable_db
 
 
 @pytest.fixture(params=STAGES)

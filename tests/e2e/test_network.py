@@ -9,12 +9,12 @@ import pytest
 from support import messages
 from support.comparison import succeed
 from support.endpoint import LOOPBACK
+from support.island import NAME
 from support.sandbox import private_hosts_file, sandboxed
 from support.wait import wait_until
 from support.wire import LoginError
 
 MIB = 1 << 20
-NAME = "warehouse.test"
 KEEPALIVE_TIMER = "02"
 # Far more than the kernel buffers on two legs.
 FLOOD_MIB = 200

@@ -1,6 +1,7 @@
 """A network of a test's own, with addresses that are not loopback and no way out.
 
-It has its own hosts file too, so that looking up a name asks nobody.
+It has its own hosts file too, so that looking up a name asks nobody. Unlike in a sandbox, the test
+and its shared servers stay outside, and are bridged to it.
 """
 
 import select
@@ -13,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from .endpoint import LOOPBACK, Endpoint
+from .sandbox import USE_PRIVATE_HOSTS
 from .wait import TIMEOUT
 
 # From the ranges that are reserved for documentation.
@@ -26,9 +28,7 @@ _SET_UP = f"""
     ip link set lo up
     ip address add {REMOTE} dev lo
     ip address add {REMOTE_V6} dev lo nodad
-    mount --bind hosts /etc/hosts
-    mount --bind nsswitch.conf /etc/nsswitch.conf
-    [ ! -d /var/run/nscd ] || mount --bind . /var/run/nscd
+    {USE_PRIVATE_HOSTS}
     exec "$@"
 """
 # A socket stays in the namespace where it was made, whoever holds it.
@@ -48,7 +48,6 @@ class Island:
         with ExitStack() as self._stack:
             directory = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
             (directory / "hosts").write_text(_HOSTS)
-            (directory / "nsswitch.conf").write_text("hosts: files\npasswd: files\n")
             self._lock = threading.Lock()
             self._control, far_end = socket.socketpair()
             unshare = ["unshare", "--user", "--map-root-user", "--net", "--mount"]

@@ -41,6 +41,9 @@ class Puppet(Endpoint):
         return self
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         self.close_clients()
         self._listener.close()
 

@@ -4,7 +4,6 @@ import functools
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 from . import ROOT
 
@@ -16,6 +15,15 @@ _UNSHARE = [
     *("unshare", "--user", "--map-user=1000", "--map-group=1000", "--keep-caps"),
     *("--net", "--mount", "--pid", "--mount-proc", "--kill-child"),
 ]
+
+# For a shell in a new mount namespace: ./hosts becomes the only source of host names.
+USE_PRIVATE_HOSTS = r"""
+    touch hosts
+    printf 'passwd: files\nhosts: files\n' >nsswitch.conf
+    mount --bind hosts /etc/hosts
+    mount --bind nsswitch.conf /etc/nsswitch.conf
+    [ ! -d /var/run/nscd ] || mount --bind . /var/run/nscd
+"""
 
 
 def sandboxed(test):
@@ -45,13 +53,5 @@ def ip(*arguments):
 def private_hosts_file(directory):
     """Returns an empty file, which is from now on the only source of host names."""
     assert _INSIDE in os.environ, "this would change the machine's own names"
-    for name, text in {"hosts": "", "nsswitch.conf": "passwd: files\nhosts: files\n"}.items():
-        (directory / name).write_text(text)
-        _bind(directory / name, f"/etc/{name}")
-    if Path("/var/run/nscd").exists():
-        _bind(directory, "/var/run/nscd")
+    subprocess.run(["sh", "-ec", USE_PRIVATE_HOSTS], cwd=directory, check=True)
     return directory / "hosts"
-
-
-def _bind(source, target):
-    subprocess.run(["mount", "--bind", source, target], check=True)

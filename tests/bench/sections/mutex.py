@@ -11,7 +11,7 @@ from support.wait import wait_until
 from ..lab import start_ddlgate
 from ..load import drain
 from ..meter import Meter, resident_bytes
-from ..puppet import VACUUM, VACUUM_DONE, Puppet
+from ..puppet import VACUUM, VACUUM_DONE, VacuumPuppet
 from ..table import percentile
 
 GAP = "median hand-over, ms"
@@ -46,7 +46,7 @@ def queue(_lab, table):
 
 @contextmanager
 def _stage(replicas=1, options=()):
-    puppet = Puppet()
+    puppet = VacuumPuppet()
     # The server hangs up first, or a proxy that is stopping would wait for its VACUUM.
     with ExitStack() as stack, closing(puppet):
         proxies = [stack.enter_context(start_ddlgate(puppet, *options)) for _ in range(replicas)]

@@ -9,7 +9,7 @@ import pytest
 
 from support.balancer import Balancer
 from support.endpoint import LOOPBACK, PASSWORD
-from support.postgres import Cluster, free_port
+from support.postgres import free_port
 from support.proxy import run_ddlgate
 from support.sandbox import ip, sandboxed
 from support.turns import (
@@ -29,18 +29,9 @@ from support.wait import wait_until
 SECRET = "sesame-4711"
 
 
-@pytest.fixture(scope="module")
-def lock_cluster():
-    with Cluster() as own:
-        yield own
-
-
 @pytest.fixture
-def lock_db(lock_cluster, create_db):
-    """A database in a server of its own, which a test may stop."""
-    yield create_db(lock_cluster)
-    if not lock_cluster.is_running:
-        lock_cluster.start()
+def lock_db(stoppable_db):
+    return stoppable_db
 
 
 def wait_for_lock_waiters(lock_db, count):
