@@ -3,6 +3,7 @@
 Importing dbt costs more than most runs do, so each run is forked from a server that has done that.
 """
 
+import atexit
 import gc
 import json
 import multiprocessing
@@ -11,6 +12,7 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
+from multiprocessing import forkserver
 from pathlib import Path
 
 import yaml
@@ -30,6 +32,8 @@ OFFLINE = {
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["dbt.cli.main", "dbt.adapters.postgres", "dbt.adapters.redshift"])
+# The fork server would outlive us by the time that it takes to unload dbt. No public call waits.
+atexit.register(forkserver._forkserver._stop)
 
 
 @dataclass(frozen=True)
