@@ -144,6 +144,7 @@ static void send_statements(struct job *job)
     job->outcome = OUTCOME_SUCCESS;
     steps_rewind(&job->steps);
     job_send(job);
+    job->relay->conn->again = true; /* a server that is skipping to a Sync will not answer */
     if (job->turn) {
         /* A client that has stopped reading must not keep us from seeing the VACUUM end. */
         job->relay->conn->replies.urgent = true;

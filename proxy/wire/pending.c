@@ -67,6 +67,7 @@ static void pop(struct pending *pending)
 
     account(pending, head, (size_t)-1);
     release(head);
+    pending->copying = false;
     pending->first++;
     if (!pending->count && pending->capacity > USUAL_CAPACITY)
         resize(pending, USUAL_CAPACITY);

@@ -223,7 +223,7 @@ void play(struct slice input, bool logged_in)
     }
     hang_up(sessions);
 
-    json_decref(mutex_status());
+    mutex_update_gauges();
     require(metrics[METRIC_CONNECTIONS] == 0);
     require(metrics[METRIC_VACUUM_RUNNING] == 0 && metrics[METRIC_VACUUM_WAITING] == 0);
     require(metrics[METRIC_VACUUM_OWED] == 0);

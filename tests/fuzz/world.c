@@ -140,7 +140,6 @@ static bool deliver(struct peer *peer)
     memmove(peer->unread.data, peer->unread.data + count, peer->unread.length);
     peer->stream->events->on_data(peer->stream->owner, peer->stream, (struct slice){block, count});
     free(block);
-    peer_notify(peer);
     return true;
 }
 
