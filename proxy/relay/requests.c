@@ -238,7 +238,8 @@ static enum verdict on_execute(struct relay *relay, const struct frame *frame)
 
     if (portal && !ready_for_job(relay)) {
         verdict = HOLD;
-    } else if (portal && portal->script && !relay->pending.skipping) {
+    } else if (portal && portal->script && !relay->pending.skipping &&
+               relay->transaction.status != STATUS_FAILED) {
         job_start(relay, JOB_FOR_EXECUTE, portal->script, frame->body);
         name_set_script(portal, NULL); /* a portal runs its statement once */
     } else {

@@ -59,6 +59,8 @@ class Comparison:
 
     def difference(self, sequence):
         """In words, or None."""
+        if self.db.cluster.version >= 18:
+            sequence = sequences.with_batches_closed(sequence)
         direct, kept = self._converse(self.db, sequence)
         try:
             proxied, also_kept = self._converse(self.proxy, sequence, direct)
@@ -139,7 +141,20 @@ AWKWARD = {
         messages.SYNC,
         RENAME,
     ],
-    "rename by query in an open batch": [messages.extended("set timezone = 'Asia/Tokyo'"), RENAME],
+    "rename by query in an open batch": [
+        messages.parse("set timezone = 'Asia/Tokyo'"),
+        messages.bind(),
+        messages.execute(),
+        RENAME,
+    ],
+    "rename executed in a failed transaction": [
+        messages.query("begin"),
+        messages.parse("alter table s.t rename to t__dbt_backup"),
+        messages.bind(portal="p"),
+        messages.SYNC,
+        messages.query("select 1 / 0"),
+        messages.execute("p"),
+    ],
     "rename in a read-only transaction": [messages.query("begin read only"), RENAME],
     "rename beside a suspended portal on the table": [
         messages.query("begin; set local enable_seqscan = off"),

@@ -91,6 +91,25 @@ def generate(seed):
     return Sequence(seed, dice.choice(["dbt", "other"]), steps)
 
 
+def with_batches_closed(sequence):
+    """With a Sync ahead of each Query or FunctionCall that would fall inside an executed batch.
+
+    PostgreSQL 18 loses track of its own transaction there ("unexpected state STARTED").
+    """
+    executed = False
+    steps = []
+    for step in sequence.steps:
+        sent = []
+        for message in step.messages:
+            if executed and message[:1] in b"QF":
+                sent.append(messages.SYNC)
+            # A Sync among COPY data closes nothing, but then another follows it.
+            executed = message[:1] == b"E" or (executed and message[:1] not in b"QFS")
+            sent.append(message)
+        steps.append(Step(tuple(sent)))
+    return sequence._replace(steps=steps)
+
+
 def cut(data, dice):
     """Pieces that add up to `data`."""
     edges = sorted(dice.sample(range(len(data)), min(len(data), dice.choice([0, 2, 20]))))
