@@ -158,3 +158,14 @@ def test_a_client_that_vanishes_has_its_transaction_rolled_back(db, proxy):
     wire.reset()
 
     assert db.value("select count(*) from t") == 0
+
+
+def test_any_number_of_syncs_may_come_among_copy_data(db, proxy):
+    db.sql("create table poured (id int)")
+    wire = proxy.wire()
+    wire.send(messages.query("copy poured from stdin"))
+    wire.read_until("G")
+
+    wire.send(messages.SYNC * 100_000, messages.copy_data("1\n"), messages.COPY_DONE)
+
+    assert wire.read_until().tags == ["COPY 1"]

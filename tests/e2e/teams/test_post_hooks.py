@@ -234,3 +234,11 @@ def test_a_skipped_table_is_reported_though_warnings_are_off(db, proxy):
 
     assert COMMIT_STOOD in wire.query("commit").errors[0]["M"]
     assert wire.query("show client_min_messages").rows == wire.query("select 'error'").rows
+
+
+def test_past_the_limit_on_debts_the_server_answers_for_itself(db, proxy, owing):
+    assert not owing.query("vacuum shop.t;" * 1023).errors
+
+    assert owing.query("vacuum shop.t").sqlstates == ["25001"]
+    owing.query("rollback")
+    proxy.wait_for("vacuum_dropped", count=1024)
