@@ -116,8 +116,7 @@ static bool is_settled(const struct owed *owed)
     return owed->state == OWED_AFTER_COMMIT || owed->state == OWED_AFTER_ROLLBACK;
 }
 
-/* Each batch of a microbatch model has its own connection. One VACUUM yet to come serves them all.
- */
+/* A microbatch model has a connection for each batch. One VACUUM yet to come serves them all. */
 static bool is_owed_elsewhere(const struct conn *conn, const struct owed *owed)
 {
     for (const struct ledger *other = lingering; other; other = other->next) {

@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing, suppress, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -89,7 +89,9 @@ class Proxy(Endpoint):
         self.close()
 
     def log(self):
-        """Everything written to stderr so far."""
+        """Everything logged so far. A thread writes it, so it may trail a reply by a moment."""
+        with suppress(TimeoutError):  # It is under constant load.
+            wait_until(lambda: procfs.is_at_rest(self.pid), timeout=2)
         return self._log_path.read_text(errors="replace")
 
     def events(self, name=None, **fields):
