@@ -8,7 +8,7 @@ const struct token *cursor_peek(struct cursor *cursor)
 
     while (cursor->at < tokens->count && tokens->items[cursor->at].kind == TOKEN_COMMENT)
         cursor->at++;
-    if (cursor->at == tokens->count || token_is(tokens, &tokens->items[cursor->at], ";"))
+    if (cursor->at == tokens->count || token_is(tokens, &tokens->items[cursor->at], slice_of(";")))
         return NULL;
     return &tokens->items[cursor->at];
 }
@@ -36,10 +36,7 @@ bool cursor_take(struct cursor *cursor, const char *words)
         const struct token *token = cursor_peek(&ahead);
         size_t length = strcspn(words, " ");
 
-        if (!token)
-            return false;
-        struct slice text = token_text(ahead.tokens, token);
-        if (text.length != length || strncasecmp(text.data, words, length) != 0)
+        if (!token || !token_is(ahead.tokens, token, (struct slice){words, length}))
             return false;
         cursor_skip(&ahead);
         words += length + (words[length] == ' ');

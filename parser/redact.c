@@ -13,7 +13,8 @@ static bool ends_trust(const struct tokens *tokens, const struct token *token, b
     struct slice text = token_text(tokens, token);
 
     if (token->kind != TOKEN_STRING)
-        return !parsed && (token_is(tokens, token, "password") || token_is(tokens, token, "$"));
+        return !parsed && (token_is(tokens, token, slice_of("password")) ||
+                           token_is(tokens, token, slice_of("$")));
     return !parsed || (*text.data != '$' && memmem(text.data, text.length, "\\'", 2));
 }
 

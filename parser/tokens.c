@@ -80,11 +80,11 @@ struct slice token_text(const struct tokens *tokens, const struct token *token)
                           token->span.end - token->span.start};
 }
 
-bool token_is(const struct tokens *tokens, const struct token *token, const char *text)
+bool token_is(const struct tokens *tokens, const struct token *token, struct slice text)
 {
     struct slice own = token_text(tokens, token);
 
-    return own.length == strlen(text) && strncasecmp(own.data, text, own.length) == 0;
+    return own.length == text.length && strncasecmp(own.data, text.data, own.length) == 0;
 }
 
 static char *fold_word(struct slice word, const char *masked)

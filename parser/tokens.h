@@ -31,7 +31,7 @@ struct tokens tokens_scan(const struct source *source, struct span span, size_t 
 struct slice token_text(const struct tokens *tokens, const struct token *token);
 
 /* Whether the token is this lower-case word, in any case, or this symbol. */
-bool token_is(const struct tokens *tokens, const struct token *token, const char *text);
+bool token_is(const struct tokens *tokens, const struct token *token, struct slice text);
 
 /* The identifier as the catalog would hold it, but never shortened. NULL if it is none. */
 char *token_identifier(const struct tokens *tokens, const struct token *token);

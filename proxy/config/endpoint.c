@@ -49,6 +49,17 @@ static bool is_port(const char *text)
     return digits && digits <= 5 && !text[digits] && strtoul(text, NULL, 10) <= UINT16_MAX;
 }
 
+struct endpoint endpoint_of(const char *host, const char *port)
+{
+    struct endpoint endpoint = {0};
+
+    snprintf(endpoint.host, sizeof(endpoint.host), "%s", host);
+    snprintf(endpoint.port, sizeof(endpoint.port), "%s", port);
+    snprintf(endpoint.text, sizeof(endpoint.text), strchr(host, ':') ? "[%s]:%s" : "%s:%s", host,
+             port);
+    return endpoint;
+}
+
 const char *endpoint_parse(struct endpoint *endpoint, const char *text, const char *default_port)
 {
     struct slice whole = authority_of(text);
@@ -67,9 +78,7 @@ const char *endpoint_parse(struct endpoint *endpoint, const char *text, const ch
         return "the port must be a number up to 65535";
 
     bool ipv6 = strchr(host, ':');
-    snprintf(endpoint->host, sizeof(endpoint->host), "%s", host);
-    snprintf(endpoint->port, sizeof(endpoint->port), "%s", port);
-    snprintf(endpoint->text, sizeof(endpoint->text), ipv6 ? "[%s]:%s" : "%s:%s", host, port);
+    *endpoint = endpoint_of(host, port);
     return ipv6 && !endpoint_is_numeric(endpoint) ? "not an IPv6 address, nor HOST:PORT" : NULL;
 }
 

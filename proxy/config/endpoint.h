@@ -11,6 +11,8 @@ struct endpoint {
     char text[272]; /* host:port, for messages */
 };
 
+struct endpoint endpoint_of(const char *host, const char *port);
+
 /*
  * Takes host, host:port, [v6]:port or a bare IPv6 address, also inside a postgresql:// or jdbc:
  * URL or with /database after it. default_port may be NULL. Returns NULL, or what is wrong.

@@ -2,7 +2,6 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <string.h>
 
 const char *address_resolve(const struct endpoint *endpoint, struct sockaddr_storage *address)
@@ -21,15 +20,12 @@ const char *address_resolve(const struct endpoint *endpoint, struct sockaddr_sto
 struct endpoint address_endpoint(const struct sockaddr_storage *address)
 {
     static const char mapped[] = "::ffff:";
-    struct endpoint endpoint = {0};
     char host[INET6_ADDRSTRLEN * 2] = "";
+    char port[sizeof("65535")] = "";
 
-    getnameinfo((const struct sockaddr *)address, sizeof(*address), host, sizeof(host),
-                endpoint.port, sizeof(endpoint.port), NI_NUMERICHOST | NI_NUMERICSERV);
+    getnameinfo((const struct sockaddr *)address, sizeof(*address), host, sizeof(host), port,
+                sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
     /* An IPv4 client of an IPv6 socket. */
     bool is_mapped = strncmp(host, mapped, strlen(mapped)) == 0 && strchr(host, '.');
-    snprintf(endpoint.host, sizeof(endpoint.host), "%s", is_mapped ? host + strlen(mapped) : host);
-    snprintf(endpoint.text, sizeof(endpoint.text), strchr(endpoint.host, ':') ? "[%s]:%s" : "%s:%s",
-             endpoint.host, endpoint.port);
-    return endpoint;
+    return endpoint_of(is_mapped ? host + strlen(mapped) : host, port);
 }

@@ -2,6 +2,7 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/net/address.h"
+#include "proxy/net/clock.h"
 #include "proxy/net/tls.h"
 
 #include <stdlib.h>
@@ -162,7 +163,7 @@ static void on_data(void *owner, struct stream *stream, struct slice data)
 
 static uint64_t patience_ms(const struct dial *dial)
 {
-    uint64_t spent = uv_now(dial->timer.loop) - dial->started_at;
+    uint64_t spent = now() - dial->started_at;
 
     if (dial->address->ai_next || spent + ADDRESS_TIMEOUT_MS > DIAL_TIMEOUT_MS)
         return ADDRESS_TIMEOUT_MS;
@@ -221,7 +222,7 @@ struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dia
     dial->done = done;
     dial->owner = owner;
     dial->plaintext = plaintext || settings.sslmode == SSLMODE_DISABLE;
-    dial->started_at = uv_now(uv_default_loop());
+    dial->started_at = now();
     dial->references = 2;
     dial->timer.data = dial->resolver.data = dial;
     uv_timer_init(uv_default_loop(), &dial->timer);

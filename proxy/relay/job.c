@@ -11,12 +11,6 @@
 /* The most SQL that rules add for one statement, in its plan and again on the way out. */
 #define PLAN_SIZE (16 * KIB)
 
-/* Only a statement that is alone can wait or be retried, so the first plan speaks for the job. */
-static const struct plan *first_plan(const struct job *job)
-{
-    return &job->steps.items[0].plan;
-}
-
 static struct situation situation_of(const struct relay *relay, enum job_origin origin)
 {
     return (struct situation){
@@ -161,7 +155,7 @@ static void wait_until(struct job *job, uint64_t time)
 static void await_turn(struct job *job)
 {
     job->state = JOB_AWAITING_TURN;
-    if (first_plan(job)->takes_mutex && !job->turn)
+    if (job_plan(job)->takes_mutex && !job->turn)
         job->turn = turn_begin(job->relay->conn, job->steps.items[0].statement);
     if (job->turn && !job->turn->ticket.granted)
         wait_until(job, UINT64_MAX);
@@ -179,7 +173,7 @@ static void await_retry(struct job *job)
 
 static void back_off(struct job *job)
 {
-    const struct retry *retry = first_plan(job)->retry;
+    const struct retry *retry = job_plan(job)->retry;
     unsigned delay_ms = retry_delay_ms(retry, job->retries++, (uint32_t)uv_hrtime());
 
     metrics_count_event(retry->event);

@@ -73,6 +73,12 @@ void job_abandon(struct job *job);
 
 /* The rest is shared by the job's own files. */
 
+/* Only a statement that is alone can wait or be retried, so the first plan speaks for the job. */
+static inline const struct plan *job_plan(const struct job *job)
+{
+    return &job->steps.items[0].plan;
+}
+
 void job_send(struct job *job);
 
 /* Has the connection woken by then. Returns false, with the failure set, if the job must give up.

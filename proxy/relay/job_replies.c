@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+/* A running VACUUM is read even if its client is not reading. Past this, its notices are dropped.
+ */
+#define UNREAD_NOTICE_LIMIT MIB
+
 static bool is_ours(enum role role)
 {
     return role == ROLE_FIRST || role == ROLE_STAND_IN;
@@ -39,7 +43,7 @@ static enum verdict forward_mended(struct job *job, const struct frame *frame, b
 
 static bool should_retry(const struct job *job, const char *sqlstate, const char *message)
 {
-    const struct retry *retry = job->steps.items[0].plan.retry;
+    const struct retry *retry = job_plan(job)->retry;
 
     return retry && job->state == JOB_AWAITING_REPLIES && job->may_sync && !job->steps.current &&
            (!retry->attempts || job->retries < retry->attempts) && retry->wanted(sqlstate, message);
@@ -82,7 +86,7 @@ static enum verdict on_notice(struct job *job, const struct frame *frame, enum r
         (reports_take(&job->relay->reports, frame->body) || job->origin != JOB_FOR_QUERY ||
          *message_field(frame->body, FIELD_CONTEXT)))
         return DROP;
-    if (job->turn && client && client->tcp.write_queue_size > MIB)
+    if (job->turn && client && client->tcp.write_queue_size > UNREAD_NOTICE_LIMIT)
         return DROP;
     return forward_mended(job, frame, false);
 }

@@ -17,7 +17,7 @@ static void send_query(struct job *job)
 /* Within the client's batch, so with no Sync, which would commit. */
 static void send_execute(struct job *job)
 {
-    const struct plan *plan = &job->steps.items[0].plan;
+    const struct plan *plan = job_plan(job);
     struct buffer out = {0};
 
     for (size_t i = 0; i < plan->first_count; i++)
@@ -36,9 +36,11 @@ static void send_debt(struct job *job)
     const struct debt *debt = &job->owed->debt;
     struct buffer out = {0};
 
-    speak_batch(job->relay, &out, debt->before, OWNER_NOBODY);
+    if (debt->before)
+        speak_batch(job->relay, &out, debt->before, OWNER_NOBODY);
     speak_batch(job->relay, &out, debt->sql, OWNER_JOB);
-    speak_batch(job->relay, &out, debt->after, OWNER_NOBODY);
+    if (debt->after)
+        speak_batch(job->relay, &out, debt->after, OWNER_NOBODY);
     speak_send(job->relay, &out);
     job->owed->sent = true;
 }

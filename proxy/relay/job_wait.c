@@ -34,9 +34,7 @@ static void keep_alive(struct job *job)
     if (now() < job->keepalive_at)
         return;
     if (job->keepalive_at && job->may_sync && relay_is_quiet(relay)) {
-        if (redshift)
-            speak_statement(relay, &out, STAND_IN_SQL, OWNER_NOBODY);
-        speak_message(relay, &out, MSG_SYNC, slice_of(""), OWNER_NOBODY);
+        speak_batch(relay, &out, redshift ? STAND_IN_SQL : NULL, OWNER_NOBODY);
         speak_send(relay, &out);
     }
     job->keepalive_at = now() + (redshift ? REDSHIFT_KEEPALIVE_MS : POSTGRES_KEEPALIVE_MS);

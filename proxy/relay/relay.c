@@ -75,9 +75,7 @@ static void roll_back(struct relay *relay)
 {
     struct buffer out = {0};
 
-    if (!relay->pending.skipping)
-        speak_statement(relay, &out, "ROLLBACK", OWNER_NOBODY);
-    speak_message(relay, &out, MSG_SYNC, slice_of(""), OWNER_NOBODY);
+    speak_batch(relay, &out, relay->pending.skipping ? NULL : "ROLLBACK", OWNER_NOBODY);
     speak_send(relay, &out);
 }
 

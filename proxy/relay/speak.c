@@ -34,10 +34,9 @@ void speak_statement(struct relay *relay, struct buffer *out, const char *sql, e
 
 void speak_batch(struct relay *relay, struct buffer *out, const char *sql, enum owner owner)
 {
-    if (sql) {
+    if (sql)
         speak_statement(relay, out, sql, owner);
-        speak_message(relay, out, MSG_SYNC, BYTES(""), owner);
-    }
+    speak_message(relay, out, MSG_SYNC, BYTES(""), owner);
 }
 
 void speak_send(struct relay *relay, struct buffer *out)

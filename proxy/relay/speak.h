@@ -9,7 +9,7 @@
 void speak_statement(struct relay *relay, struct buffer *out, const char *sql, enum owner owner);
 void speak_message(struct relay *relay, struct buffer *out, char type, struct slice body,
                    enum owner owner);
-/* The same as a batch of its own. sql may be NULL, for nothing. */
+/* The same as a batch of its own. sql may be NULL, for a bare Sync. */
 void speak_batch(struct relay *relay, struct buffer *out, const char *sql, enum owner owner);
 void speak_send(struct relay *relay, struct buffer *out);
 

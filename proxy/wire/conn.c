@@ -1,5 +1,6 @@
 #include "proxy/wire/conn.h"
 
+#include "proxy/net/clock.h"
 #include "proxy/report/metrics.h"
 #include "proxy/wire/message.h"
 
@@ -190,9 +191,7 @@ void conn_advance(struct conn *conn)
 
 void conn_wake_at(struct conn *conn, uint64_t time)
 {
-    uint64_t now = uv_now(conn->timer.loop);
-
-    uv_timer_start(&conn->timer, on_timer, time > now ? time - now : 0, 0);
+    uv_timer_start(&conn->timer, on_timer, time > now() ? time - now() : 0, 0);
 }
 
 void conn_drop_client(struct conn *conn)
