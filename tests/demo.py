@@ -6,9 +6,9 @@ from pathlib import Path
 from support.certs import Authority
 from support.dbt import Project
 from support.endpoint import forget_client_settings
+from support.fake_redshift import FakeRedshift
 from support.postgres import Cluster
 from support.proxy import Proxy
-from support.standin import StandIn
 from support.vacuums import most_at_once
 
 TEXT_LOG = ("--log-format", "text")
@@ -56,7 +56,7 @@ def show_postgres(scratch, cluster):
         print_log(proxy.log(), SHOWN_EVENTS)
 
 
-def build_on_redshift(scratch, standin, endpoint, ca):
+def build_on_redshift(scratch, fake_redshift, endpoint, ca):
     result = Project(scratch).run(endpoint, adapter="redshift", ca=ca.cert, check=False)
     assert result.nodes, f"dbt built nothing:\n{result.output}"
     reasons = {message.splitlines()[1].strip() for message in result.errors.values()}
@@ -64,7 +64,7 @@ def build_on_redshift(scratch, standin, endpoint, ca):
         "dbt build": "passes" if result.returncode == 0 else "fails",
         "models failed": len(result.errors),
         "error": ", ".join(sorted(reasons)) or "none",
-        "VACUUMs run": len(standin.vacuums()),
+        "VACUUMs run": len(fake_redshift.vacuums()),
     }
 
 
@@ -77,13 +77,13 @@ def show_redshift(scratch, cluster):
     tls = ["--tls-cert", pair.cert, "--tls-key", pair.key]
     tls += ["--upstream-sslmode", "verify-full", "--upstream-ca", ca.cert]
 
-    with StandIn(cluster.create_database(), **settings) as standin:
-        direct = build_on_redshift(scratch, standin, standin, ca)
+    with FakeRedshift(cluster.create_database(), **settings) as fake_redshift:
+        direct = build_on_redshift(scratch, fake_redshift, fake_redshift, ca)
     with (
-        StandIn(cluster.create_database(), **settings) as standin,
-        Proxy(standin, *TEXT_LOG, *tls) as proxy,
+        FakeRedshift(cluster.create_database(), **settings) as fake_redshift,
+        Proxy(fake_redshift, *TEXT_LOG, *tls) as proxy,
     ):
-        print_table(direct, build_on_redshift(scratch, standin, proxy, ca))
+        print_table(direct, build_on_redshift(scratch, fake_redshift, proxy, ca))
         print_log(proxy.log(), SHOWN_EVENTS)
 
 

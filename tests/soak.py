@@ -19,7 +19,7 @@ from support import ROOT, messages
 from support.endpoint import OWNER, forget_client_settings
 from support.postgres import Cluster
 from support.proxy import Proxy
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     advisory_locks,
     create_tables,

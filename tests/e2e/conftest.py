@@ -9,11 +9,11 @@ from support.certs import Authority
 from support.comparison import PROTOCOLS, Comparison
 from support.dbt import Project
 from support.endpoint import forget_client_settings
-from support.island import Island
+from support.fake_redshift import FakeRedshift
+from support.fake_server import FakeServer
+from support.netns import NetworkNamespace
 from support.postgres import Cluster
 from support.proxy import Proxy
-from support.puppet import Puppet
-from support.standin import StandIn
 
 
 def pytest_configure():
@@ -118,24 +118,24 @@ def send(request):
 
 
 @pytest.fixture
-def start_standin(cleanup, db):
-    return lambda **settings: cleanup.enter_context(StandIn(db, **settings))
+def start_fake_redshift(cleanup, db):
+    return lambda **settings: cleanup.enter_context(FakeRedshift(db, **settings))
 
 
 @pytest.fixture
-def standin(start_standin):
+def fake_redshift(start_fake_redshift):
     """The Redshift stand-in on its default settings, in front of db."""
-    return start_standin()
+    return start_fake_redshift()
 
 
 @pytest.fixture
-def island(cleanup):
-    return cleanup.enter_context(Island())
+def netns(cleanup):
+    return cleanup.enter_context(NetworkNamespace())
 
 
 @pytest.fixture
-def puppet(cleanup):
-    return cleanup.enter_context(Puppet())
+def fake_server(cleanup):
+    return cleanup.enter_context(FakeServer())
 
 
 @pytest.fixture

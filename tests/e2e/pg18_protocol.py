@@ -50,10 +50,10 @@ def test_libpq_logs_in_with_protocol_3_2(proxy, psql, tls):
         assert output(psql(proxy, "select current_user", user=user, **NEWEST, **tls)) == user
 
 
-def test_libpq_is_negotiated_down_by_an_older_warehouse(start_proxy, psql, puppet):
-    older = start_proxy(puppet, "--upstream-sslmode", "disable")
+def test_libpq_is_negotiated_down_by_an_older_warehouse(start_proxy, psql, fake_server):
+    older = start_proxy(fake_server, "--upstream-sslmode", "disable")
     client = psql(older, "select 1", **NEWEST)
-    server = puppet.accept()
+    server = fake_server.accept()
     assert server.read_packet()[4:8] == messages.int32(messages.PROTOCOL_3_2)
     server.send(messages.message("v", messages.int32(messages.PROTOCOL_3_0) + messages.int32(0)))
     assert "server only supports protocol version 3.0" in output(client)

@@ -75,11 +75,11 @@ def test_gss_encryption_is_declined(proxy, then_tls):
     log_in(proxy, wire)
 
 
-def test_plaintext_behind_the_request_for_tls_is_refused(start_proxy, standin):
-    wire = start_proxy(standin).open_wire()
-    wire.send(messages.SSL_REQUEST, messages.startup({"user": standin.user}))
+def test_plaintext_behind_the_request_for_tls_is_refused(start_proxy, fake_redshift):
+    wire = start_proxy(fake_redshift).open_wire()
+    wire.send(messages.SSL_REQUEST, messages.startup({"user": fake_redshift.user}))
     assert wire.read_until_closed().sqlstates == ["08P01"]
-    assert standin.startups() == []
+    assert fake_redshift.startups() == []
 
 
 def test_tls_within_tls_is_refused(proxy):

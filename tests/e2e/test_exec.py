@@ -238,24 +238,26 @@ def test_dbt_postgres_rebuilds_the_example(launch, db, dbt_project):
 
 
 def test_dbt_redshift_builds_the_example_on_its_default_sslmode(
-    launch, start_standin, dbt_project, ca
+    launch, start_fake_redshift, dbt_project, ca
 ):
-    standin = start_standin(login="md5", tls=ca.issue(), require_tls=True, vacuum_seconds=0.2)
+    fake_redshift = start_fake_redshift(
+        login="md5", tls=ca.issue(), require_tls=True, vacuum_seconds=0.2
+    )
     command = dbt_project().command("build", adapter="redshift")
-    run = launch("--upstream-ca", ca.cert, "--", *command, upstream=standin)
+    run = launch("--upstream-ca", ca.cert, "--", *command, upstream=fake_redshift)
     assert run.wait(dbt.TIMEOUT) == 0
-    assert standin.refusals() == []
-    assert len(summary(run.output())) == len(standin.vacuums()) == 4
+    assert fake_redshift.refusals() == []
+    assert len(summary(run.output())) == len(fake_redshift.vacuums()) == 4
 
 
 @pytest.mark.parametrize(("adapter", "terminal"), [("postgres", True), ("redshift", False)])
 def test_ctrl_c_lets_dbt_cancel_through_the_proxy(
-    launch, db, start_standin, dbt_project, adapter, terminal
+    launch, db, start_fake_redshift, dbt_project, adapter, terminal
 ):
     db.sql("create table source (n int)")
     model = "{{ config(materialized='table') }} select * from public.source"
     command = dbt_project({"models/stuck.sql": model}).command("run", adapter=adapter)
-    upstream = start_standin() if adapter == "redshift" else db
+    upstream = start_fake_redshift() if adapter == "redshift" else db
     with db.locked("source", "access exclusive"):
         run = launch("--", *command, upstream=upstream, terminal=terminal)
         [pid] = wait_until(db.blocked, "the model to wait for a lock", dbt.TIMEOUT)

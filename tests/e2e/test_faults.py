@@ -9,7 +9,7 @@ import pytest
 
 from support import messages, procfs
 from support.balancer import Balancer
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     assert_vacuumed,
     create_tables,
@@ -140,7 +140,7 @@ def db(stoppable_db):
 
 @pytest.fixture(params=STAGES)
 def scene(request, db, start_proxy, cleanup):
-    warehouse = request.getfixturevalue("standin") if request.param == "retrying" else db
+    warehouse = request.getfixturevalue("fake_redshift") if request.param == "retrying" else db
     link = cleanup.enter_context(Balancer(warehouse))
     return Scene(request.param, db, warehouse, link, start_proxy(link, *WITH_STATUS))
 

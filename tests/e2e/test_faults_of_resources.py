@@ -10,7 +10,7 @@ import pytest
 from support import messages
 from support.endpoint import LOOPBACK
 from support.sandbox import private_hosts_file, sandboxed
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     assert_vacuumed,
     create_tables,

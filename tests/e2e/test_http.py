@@ -100,18 +100,18 @@ def test_rewrites_and_missing_indexes_are_counted(proxy, db):
     assert values(proxy, *names) == [1, 2, 1]
 
 
-def test_retries_are_counted(start_proxy, start_standin):
-    standin = start_standin(vacuum_seconds=None)
-    proxy = start_proxy(standin, *HTTP)
-    standin.wire().send(messages.query("vacuum"))
-    standin.wait_for_vacuum()
+def test_retries_are_counted(start_proxy, start_fake_redshift):
+    fake_redshift = start_fake_redshift(vacuum_seconds=None)
+    proxy = start_proxy(fake_redshift, *HTTP)
+    fake_redshift.wire().send(messages.query("vacuum"))
+    fake_redshift.wait_for_vacuum()
     wire = proxy.wire()
     wire.send(messages.query("vacuum"))
     proxy.wait_for("vacuum_retry")
-    standin.configure(vacuum_seconds=0)
-    standin.release()
+    fake_redshift.configure(vacuum_seconds=0)
+    fake_redshift.release()
     wire.read_until()
-    assert values(proxy, "vacuum_retries_total") == [len(standin.refusals("collision"))]
+    assert values(proxy, "vacuum_retries_total") == [len(fake_redshift.refusals("collision"))]
 
 
 def test_lock_databases_state_is_shown(proxy, start_proxy, db):

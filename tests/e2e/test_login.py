@@ -10,8 +10,8 @@ import redshift_connector
 
 from support import messages
 from support.endpoint import PASSWORD
+from support.fake_server import server_context
 from support.postgres import LOGIN_METHODS
-from support.puppet import server_context
 from support.wait import TIMEOUT, wait_until
 from support.wire import LoginError
 
@@ -43,23 +43,23 @@ def test_postgresqls_methods(start_proxy, tls_db, tls, upstream_mode):
 
 @upstream_modes
 @client_tls
-def test_redshifts_methods(start_proxy, start_standin, ca, monkeypatch, tls, upstream_mode):
-    standin = start_standin(tls=ca.issue())
-    proxy = start_proxy(standin, "--upstream-sslmode", upstream_mode)
+def test_redshifts_methods(start_proxy, start_fake_redshift, ca, monkeypatch, tls, upstream_mode):
+    fake_redshift = start_fake_redshift(tls=ca.issue())
+    proxy = start_proxy(fake_redshift, "--upstream-sslmode", upstream_mode)
     monkeypatch.setenv("SSL_CERT_FILE", proxy.wait_for("certificate")["path"])
     for login in ("trust", "password", "md5", "digest"):
-        standin.configure(login=login)
+        fake_redshift.configure(login=login)
         with proxy.connect_redshift(ssl=tls) as connection:
             assert connection.cursor().execute("select 1").fetchone() == [1]
     with pytest.raises(redshift_connector.InterfaceError, match="authentication failed"):
         proxy.connect_redshift(ssl=tls, password="wrong")
 
     token = "token-" * 3000
-    standin.configure(login="token", password=token)
+    fake_redshift.configure(login="token", password=token)
     assert proxy.wire(tls=tls, password=token).query("select 1").rows == [(b"1",)]
     with pytest.raises(LoginError, match="authentication failed"):
         proxy.wire(tls=tls, password="wrong")
-    assert {startup.tls for startup in standin.startups()} == {upstream_mode == "require"}
+    assert {startup.tls for startup in fake_redshift.startups()} == {upstream_mode == "require"}
     assert "token-" not in proxy.log()
 
 
@@ -149,14 +149,14 @@ def offer(*mechanisms):
 
 
 @pytest.fixture
-def puppet_proxy(start_proxy, puppet):
-    return start_proxy(puppet)
+def fake_server_proxy(start_proxy, fake_server):
+    return start_proxy(fake_server)
 
 
 @pytest.fixture
-def scram(puppet, puppet_proxy, ca):
+def scram(fake_server, fake_server_proxy, ca):
     """A login in which the proxy has begun SCRAM: the client, the server, and the proxy's nonce."""
-    client, server = puppet.take_login(puppet_proxy, tls=True)
+    client, server = fake_server.take_login(fake_server_proxy, tls=True)
     server.accept_tls(server_context(ca.issue()))
     server.read_packet()
     server.send(offer("SCRAM-SHA-256-PLUS", "SCRAM-SHA-256"))
@@ -210,9 +210,9 @@ def cpu_ticks(stat_path):
     return int(user) + int(system)
 
 
-def test_key_is_derived_off_the_loop(puppet_proxy, scram):
+def test_key_is_derived_off_the_loop(fake_server_proxy, scram):
     _, server, nonce = scram
-    pid = puppet_proxy.pid
+    pid = fake_server_proxy.pid
     paths = f"/proc/{pid}/task/{pid}/stat", f"/proc/{pid}/stat"
     before = list(map(cpu_ticks, paths))
     server.send(challenge(f"{nonce}more,s=c2FsdA==,i=300000"))
@@ -229,8 +229,10 @@ def test_client_may_leave_while_its_key_is_derived(scram):
 
 
 @pytest.mark.parametrize("sender", [0, 1], ids=["client", "warehouse"])
-def test_login_has_a_size_limit(puppet, start_proxy, sender):
-    sides = client, server = puppet.take_login(start_proxy(puppet, "--upstream-sslmode=disable"))
+def test_login_has_a_size_limit(fake_server, start_proxy, sender):
+    sides = client, server = fake_server.take_login(
+        start_proxy(fake_server, "--upstream-sslmode=disable")
+    )
     server.send(messages.authentication(messages.AUTH_PASSWORD))
     client.read()
     sides[sender].send(b"p" + messages.int32(2**20))
@@ -250,12 +252,12 @@ def test_login_has_a_deadline_and_a_session_has_none(proxy):
     assert session.query("select 1").rows == [(b"1",)]
 
 
-def test_warehouse_that_has_to_wake_is_waited_for(puppet, puppet_proxy):
-    client, server = puppet.take_login(puppet_proxy)
+def test_warehouse_that_has_to_wake_is_waited_for(fake_server, fake_server_proxy):
+    client, server = fake_server.take_login(fake_server_proxy)
     server.read_packet()
     assert not client.has_input(WAKING_SECONDS)
     server.send(b"N")
-    assert server.read_packet() == messages.startup({"user": puppet.user})
+    assert server.read_packet() == messages.startup({"user": fake_server.user})
 
 
 def test_protocol_negotiation_is_the_servers(proxy, db):
@@ -279,13 +281,13 @@ def test_cancel_request_stops_a_query(start_proxy, tls_db, tls):
 
 
 @client_tls
-def test_long_cancel_key_is_forwarded_under_the_upstreams_tls(puppet, start_proxy, ca, tls):
+def test_long_cancel_key_is_forwarded_under_the_upstreams_tls(fake_server, start_proxy, ca, tls):
     request = messages.cancel_request(7, bytes(range(256)))
-    wire = start_proxy(puppet, "--upstream-ca", ca.cert).open_wire()
+    wire = start_proxy(fake_server, "--upstream-ca", ca.cert).open_wire()
     if tls:
         wire.start_tls()
     wire.send(request)
-    server = puppet.accept()
+    server = fake_server.accept()
     server.accept_tls(server_context(ca.issue()))
     assert server.read_packet() == request
     server.close()

@@ -9,7 +9,7 @@ import pytest
 from support import messages
 from support.comparison import succeed
 from support.endpoint import LOOPBACK
-from support.island import NAME
+from support.netns import NAME
 from support.sandbox import private_hosts_file, sandboxed
 from support.wait import wait_until
 from support.wire import LoginError

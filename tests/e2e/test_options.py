@@ -1,4 +1,4 @@
-"""Flags and variables. Whatever names another host runs on an island, with no way out."""
+"""Flags and variables. Whatever names another host runs on an netns, with no way out."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT
 from support.endpoint import Endpoint
-from support.island import Island
+from support.netns import NetworkNamespace
 from support.proxy import BINARY, Proxy, assert_no_sanitizer_report, environment, run_ddlgate
 from support.wait import TIMEOUT
 
@@ -37,18 +37,18 @@ BAD_VALUES = [
 
 
 @pytest.fixture(scope="module")
-def island():
-    with Island() as shared:
+def netns():
+    with NetworkNamespace() as shared:
         yield shared
 
 
 @pytest.fixture
-def complaint(island, tmp_path):
+def complaint(netns, tmp_path):
     """Runs ddlgate, which must refuse to start, and returns its one line."""
 
     def run(*arguments, **env):
         result = subprocess.run(
-            [*island.wrapper, BINARY, *arguments],
+            [*netns.wrapper, BINARY, *arguments],
             env=environment(tmp_path, {"DDLGATE_UPSTREAM": SOMEWHERE.address} | env),
             capture_output=True,
             text=True,
@@ -153,14 +153,14 @@ def test_complaint_shows_no_password(complaint, arguments):
         ("postgresql://[::1]/db", "[::1]:5432"),
     ],
 )
-def test_pasted_endpoint_is_understood(island, pasted, understood):
-    with Proxy(SOMEWHERE, "--upstream", pasted, wrapper=island.wrapper) as proxy:
+def test_pasted_endpoint_is_understood(netns, pasted, understood):
+    with Proxy(SOMEWHERE, "--upstream", pasted, wrapper=netns.wrapper) as proxy:
         assert proxy.wait_for("listening")["upstream"] == understood
         assert "hunter2" not in proxy.log()
 
 
-def test_listens_on_loopback_by_default(island):
-    with Proxy(SOMEWHERE, env={"DDLGATE_LISTEN": ""}, wrapper=island.wrapper) as proxy:
+def test_listens_on_loopback_by_default(netns):
+    with Proxy(SOMEWHERE, env={"DDLGATE_LISTEN": ""}, wrapper=netns.wrapper) as proxy:
         assert proxy.wait_for("listening")["address"] == "127.0.0.1:6543"
 
 

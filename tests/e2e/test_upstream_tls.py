@@ -8,8 +8,8 @@ import pytest
 
 from support import messages
 from support.certs import Authority
-from support.island import NAME, REMOTE
-from support.puppet import server_context
+from support.fake_server import server_context
+from support.netns import NAME, REMOTE
 from support.wire import LoginError
 
 IS_ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()"
@@ -51,53 +51,53 @@ def test_certificate_from_another_ca_is_refused(start_proxy, tls_db, tmp_path, m
     assert "--upstream-ca" in reason
 
 
-def test_only_verify_full_checks_the_name(start_proxy, start_standin, ca):
-    standin = start_standin(tls=ca.issue("other.test"))
+def test_only_verify_full_checks_the_name(start_proxy, start_fake_redshift, ca):
+    fake_redshift = start_fake_redshift(tls=ca.issue("other.test"))
     options = ["--upstream-ca", ca.cert, "--upstream-sslmode"]
-    assert start_proxy(standin, *options, "verify-ca").value("select 1") == 1
-    reason = refusal(start_proxy(standin, *options, "verify-full"))
+    assert start_proxy(fake_redshift, *options, "verify-ca").value("select 1") == 1
+    reason = refusal(start_proxy(fake_redshift, *options, "verify-full"))
     assert "mismatch" in reason
     assert "verify-ca" in reason
 
 
-def test_expired_certificate_is_refused(start_proxy, start_standin, ca):
-    standin = start_standin(tls=ca.issue(expires_in=timedelta(days=-1)))
-    reason = refusal(start_proxy(standin, "--upstream-ca", ca.cert))
+def test_expired_certificate_is_refused(start_proxy, start_fake_redshift, ca):
+    fake_redshift = start_fake_redshift(tls=ca.issue(expires_in=timedelta(days=-1)))
+    reason = refusal(start_proxy(fake_redshift, "--upstream-ca", ca.cert))
     assert "expired" in reason
     assert "--upstream-sslmode" in reason
 
 
 def test_remote_warehouse_defaults_to_verify_full_on_the_systems_roots(
-    island, start_proxy, start_standin, ca
+    netns, start_proxy, start_fake_redshift, ca
 ):
-    standin = start_standin(tls=ca.issue(NAME))
-    upstream = island.bring(standin, REMOTE)
+    fake_redshift = start_fake_redshift(tls=ca.issue(NAME))
+    upstream = netns.bring(fake_redshift, REMOTE)
 
     def start(host, **env):
         options = ["--upstream", f"{host}:{upstream.port}"]
-        proxy = start_proxy(upstream, *options, env=env, wrapper=island.wrapper)
-        return proxy, island.reach(proxy, proxy.host)
+        proxy = start_proxy(upstream, *options, env=env, wrapper=netns.wrapper)
+        return proxy, netns.reach(proxy, proxy.host)
 
     assert "--upstream-ca" in refusal(*start(NAME))
     assert "mismatch" in refusal(*start(REMOTE, SSL_CERT_FILE=ca.cert))
     # Nothing listens on the name's IPv6 address.
     assert start(NAME, SSL_CERT_FILE=ca.cert)[1].value("select 1") == 1
-    assert [startup.server_name for startup in standin.startups()] == [NAME]
+    assert [startup.server_name for startup in fake_redshift.startups()] == [NAME]
 
 
-def test_name_that_does_not_resolve_is_reported(island, start_proxy, db):
-    proxy = start_proxy(db, "--upstream", "nowhere.test", wrapper=island.wrapper)
-    reason = refusal(proxy, island.reach(proxy, proxy.host))
+def test_name_that_does_not_resolve_is_reported(netns, start_proxy, db):
+    proxy = start_proxy(db, "--upstream", "nowhere.test", wrapper=netns.wrapper)
+    reason = refusal(proxy, netns.reach(proxy, proxy.host))
     assert "nowhere.test:5432" in reason
     assert "does not resolve" in reason
 
 
 @pytest.mark.parametrize("mode", ["prefer", "require"])
-def test_name_is_sent_even_when_nothing_is_verified(start_proxy, start_standin, ca, mode):
-    standin = start_standin(tls=ca.issue())
-    upstream = f"localhost:{standin.port}"
-    start_proxy(standin, "--upstream", upstream, "--upstream-sslmode", mode).wire()
-    assert standin.startups()[0].server_name == "localhost"
+def test_name_is_sent_even_when_nothing_is_verified(start_proxy, start_fake_redshift, ca, mode):
+    fake_redshift = start_fake_redshift(tls=ca.issue())
+    upstream = f"localhost:{fake_redshift.port}"
+    start_proxy(fake_redshift, "--upstream", upstream, "--upstream-sslmode", mode).wire()
+    assert fake_redshift.startups()[0].server_name == "localhost"
 
 
 def test_sighup_reloads_the_roots(start_proxy, tls_db, ca, tmp_path):
@@ -120,13 +120,13 @@ def test_prefer_falls_back_when_the_user_may_not_use_tls(start_cluster, start_pr
     assert len(wire.greeting.of("v")) == 1
 
 
-def test_prefer_falls_back_when_the_handshake_fails(puppet, start_proxy):
-    _, server = puppet.take_login(start_proxy(puppet))
+def test_prefer_falls_back_when_the_handshake_fails(fake_server, start_proxy):
+    _, server = fake_server.take_login(start_proxy(fake_server))
     server.read_packet()
     server.send(b"S")
     server.read_bytes(1)
     server.close()
-    assert puppet.accept().read_packet() == messages.startup({"user": puppet.user})
+    assert fake_server.accept().read_packet() == messages.startup({"user": fake_server.user})
 
 
 @pytest.mark.parametrize("mode", ["prefer", "require"])
@@ -135,9 +135,9 @@ def test_prefer_falls_back_when_the_handshake_fails(puppet, start_proxy):
     [messages.error("28000", "untrusted words"), b"S" + messages.error("28000", "untrusted words")],
     ids=["error_instead", "error_behind_the_answer"],
 )
-def test_nothing_from_before_tls_is_relayed(puppet, start_proxy, answer, mode):
-    proxy = start_proxy(puppet, "--upstream-sslmode", mode)
-    client, server = puppet.take_login(proxy)
+def test_nothing_from_before_tls_is_relayed(fake_server, start_proxy, answer, mode):
+    proxy = start_proxy(fake_server, "--upstream-sslmode", mode)
+    client, server = fake_server.take_login(proxy)
     server.read_packet()
     server.send(answer)
     replies = client.read_until_closed()
@@ -147,8 +147,10 @@ def test_nothing_from_before_tls_is_relayed(puppet, start_proxy, answer, mode):
 
 
 @pytest.mark.filterwarnings("ignore:ssl.TLSVersion")
-def test_warehouse_with_tls_1_1_is_refused(puppet, start_proxy, ca):
-    client, server = puppet.take_login(start_proxy(puppet, "--upstream-sslmode", "require"))
+def test_warehouse_with_tls_1_1_is_refused(fake_server, start_proxy, ca):
+    client, server = fake_server.take_login(
+        start_proxy(fake_server, "--upstream-sslmode", "require")
+    )
     context = server_context(ca.issue())
     context.set_ciphers("ALL:@SECLEVEL=0")
     context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1_1

@@ -64,10 +64,10 @@ static void check_redaction(const char *text)
     for (; *text; text++)
         buffer_add(&sql, *text == '\'' ? "''" : text, *text == '\'' ? 2 : 1);
     buffer_add_text(&sql, SECRET "', '" SECRET "'");
-    char *shown = redact_text(sql.data);
+    char *redacted = redact_text(sql.data);
 
-    require(!strstr(shown, SECRET));
-    free(shown);
+    require(!strstr(redacted, SECRET));
+    free(redacted);
     buffer_free(&sql);
 }
 

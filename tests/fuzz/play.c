@@ -3,7 +3,7 @@
 #include "proxy/config/settings.h"
 #include "proxy/lock/mutex.h"
 #include "proxy/login/greeting.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/wire/conn.h"
 #include "proxy/wire/message.h"
 #include "tests/fuzz/fuzz.h"

@@ -2,7 +2,7 @@
 
 #include "proxy/login/greeting.h"
 #include "proxy/net/tls.h"
-#include "proxy/report/sink.h"
+#include "proxy/observe/sink.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/param.h>

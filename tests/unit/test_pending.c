@@ -1,7 +1,7 @@
 /* Messages are written as their type bytes. */
 #include "tests/unit/unit.h"
 
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/wire/pending.h"
 
 static struct pending pending;

@@ -8,8 +8,8 @@ static void assert_hidden(const char *sql, struct dialect dialect)
 {
     struct script *script = parse_as(sql, dialect);
 
-    if (strstr(script->shown, "secret"))
-        fail_msg("%s is shown as %s", sql, script->shown);
+    if (strstr(script->redacted, "secret"))
+        fail_msg("%s is shown as %s", sql, script->redacted);
     script_unref(script);
 }
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from support.dbt import SCHEMA, Project
-from support.standin import StandIn
+from support.fake_redshift import FakeRedshift
 from support.wait import wait_until
 
 from ..lab import start_ddlgate
@@ -57,14 +57,16 @@ def _run(way, lab):
     with ExitStack() as stack:
         db = lab.db.cluster.create_database()
         stack.callback(db.drop)
-        endpoint = standin = stack.enter_context(StandIn(db, vacuum_seconds=0.5))
+        endpoint = fake_redshift = stack.enter_context(FakeRedshift(db, vacuum_seconds=0.5))
         if way.vacuum_mode:
-            endpoint = stack.enter_context(start_ddlgate(standin, "--vacuum-mode", way.vacuum_mode))
+            endpoint = stack.enter_context(
+                start_ddlgate(fake_redshift, "--vacuum-mode", way.vacuum_mode)
+            )
         project = stack.enter_context(closing(Project(lab.scratch, _files(way))))
         result = project.run(endpoint, "run", adapter="redshift", threads=way.threads)
         if not way.config:
             return {ELAPSED: result.seconds}
-        ended = wait_until(lambda: _last_vacuum_end(standin), "every model's VACUUM")
+        ended = wait_until(lambda: _last_vacuum_end(fake_redshift), "every model's VACUUM")
         started = _finish_time(project) - result.seconds
         return {ELAPSED: result.seconds, LAST_VACUUM: ended - started}
 
@@ -75,8 +77,8 @@ def _files(way):
     return {f"models/{name}.sql": model for name in MODELS} | {"dbt_project.yml": project}
 
 
-def _last_vacuum_end(standin):
-    ends = [vacuum.ended for vacuum in standin.vacuums() if vacuum.outcome == "ok"]
+def _last_vacuum_end(fake_redshift):
+    ends = [vacuum.ended for vacuum in fake_redshift.vacuums() if vacuum.outcome == "ok"]
     return len(ends) == len(MODELS) and max(ends)
 
 

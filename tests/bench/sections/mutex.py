@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 
 from support.wait import wait_until
 
+from ..fake_server import VACUUM, VACUUM_DONE, FakeVacuumServer
 from ..lab import start_ddlgate
 from ..load import drain
 from ..meter import Meter, resident_bytes
-from ..puppet import VACUUM, VACUUM_DONE, VacuumPuppet
 from ..table import percentile
 
 GAP = "median hand-over, ms"
@@ -46,18 +46,20 @@ def queue(_lab, table):
 
 @contextmanager
 def _stage(replicas=1, options=()):
-    puppet = VacuumPuppet()
+    fake_server = FakeVacuumServer()
     # The server hangs up first, or a proxy that is stopping would wait for its VACUUM.
-    with ExitStack() as stack, closing(puppet):
-        proxies = [stack.enter_context(start_ddlgate(puppet, *options)) for _ in range(replicas)]
-        yield puppet, proxies
+    with ExitStack() as stack, closing(fake_server):
+        proxies = [
+            stack.enter_context(start_ddlgate(fake_server, *options)) for _ in range(replicas)
+        ]
+        yield fake_server, proxies
 
 
-def _hand_over(puppet, running):
+def _hand_over(fake_server, running):
     """Ends a VACUUM. Returns the next one's session, and the ms until it arrived."""
     started = time.perf_counter()
     running.server.sendall(VACUUM_DONE)
-    return puppet.next_vacuum(), (time.perf_counter() - started) * 1e3
+    return fake_server.next_vacuum(), (time.perf_counter() - started) * 1e3
 
 
 def _gap_figures(gaps):
@@ -65,14 +67,14 @@ def _gap_figures(gaps):
 
 
 def _take_turns(options, replicas):
-    with _stage(replicas, options) as (puppet, proxies):
+    with _stage(replicas, options) as (fake_server, proxies):
         for proxy in (proxies[0], proxies[-1]):
-            puppet.log_in_through(proxy).client.send(VACUUM)
-        running, gaps = puppet.next_vacuum(), []
+            fake_server.log_in_through(proxy).client.send(VACUUM)
+        running, gaps = fake_server.next_vacuum(), []
         for _ in range(HANDOVERS):
             time.sleep(random.uniform(*VACUUM_SECONDS))
             finished = running
-            running, gap = _hand_over(puppet, finished)
+            running, gap = _hand_over(fake_server, finished)
             gaps.append(gap)
             drain(finished.client)
             finished.client.send(VACUUM)
@@ -80,19 +82,19 @@ def _take_turns(options, replicas):
 
 
 def _empty_queue(count):
-    with _stage() as (puppet, [proxy]):
+    with _stage() as (fake_server, [proxy]):
         idle = resident_bytes(proxy)
-        sessions = [puppet.log_in_through(proxy) for _ in range(count)]
+        sessions = [fake_server.log_in_through(proxy) for _ in range(count)]
         with Meter(proxy) as joining:
             for session in sessions:
                 session.client.send(VACUUM)
-            running = puppet.next_vacuum()
+            running = fake_server.next_vacuum()
             wait_until(lambda: proxy.log().count("vacuum_queued") == count - 1, "a full queue")
         growth = resident_bytes(proxy) - idle
         gaps = []
         with Meter(proxy) as leaving:
             for _ in range(count - 1):
-                running, gap = _hand_over(puppet, running)
+                running, gap = _hand_over(fake_server, running)
                 gaps.append(gap)
         running.server.sendall(VACUUM_DONE)
         drain(running.client)

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only names the drivers that scripts/test-outside fetches. -->
+<!-- Only names the drivers that scripts/test-compat fetches. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>ddlgate</groupId>

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     assert_vacuumed,
     create_tables,

@@ -3,7 +3,7 @@
 import pytest
 
 from support import messages
-from support.turns import WITH_STATUS, create_tables, obstruct, running, wait_until_free
+from support.vacuum_setup import WITH_STATUS, create_tables, obstruct, running, wait_until_free
 from support.vacuums import most_at_once
 from support.wait import wait_until
 

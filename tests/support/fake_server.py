@@ -31,7 +31,7 @@ class ServerSide(Wire):
         self.socket = context.wrap_socket(self.socket, server_side=True)
 
 
-class Puppet(Endpoint):
+class FakeServer(Endpoint):
     def __init__(self):
         self._listener = socket.create_server((LOOPBACK, 0))
         self._listener.settimeout(TIMEOUT)

@@ -12,7 +12,7 @@ from support.endpoint import LOOPBACK, PASSWORD
 from support.postgres import free_port
 from support.proxy import run_ddlgate
 from support.sandbox import ip, sandboxed
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     advisory_locks,
     assert_vacuumed,
@@ -170,10 +170,12 @@ def test_without_the_lock_database_each_replica_keeps_its_own_order_and_then_rej
     assert most_at_once([vacuum for vacuum in db.vacuums() if vacuum.pid != remote.pid]) == 1
 
 
-def test_without_the_lock_database_the_warehouses_refusal_is_retried(db, standin, start_proxy):
+def test_without_the_lock_database_the_warehouses_refusal_is_retried(
+    db, fake_redshift, start_proxy
+):
     create_tables(db, "slow", "t")
     url = f"postgresql://dbt:{SECRET}@{LOOPBACK}:{free_port()}/locks"
-    first, second = (start_proxy(standin, "--lock-url", url, *WITH_STATUS) for _ in range(2))
+    first, second = (start_proxy(fake_redshift, "--lock-url", url, *WITH_STATUS) for _ in range(2))
     obstacle = obstruct(db, "slow")
     holder = running(db, first, "vacuum slow")
 
@@ -182,7 +184,7 @@ def test_without_the_lock_database_the_warehouses_refusal_is_retried(db, standin
     second.wait_for("vacuum_retry")
     obstacle.close()
     assert_vacuumed(holder, waiter)
-    assert standin.refusals("collision")
+    assert fake_redshift.refusals("collision")
     second.wait_for("lock_database_down", level="error")
     assert SECRET not in second.log() + second.get("/status").text + second.get("/metrics").text
 

@@ -26,7 +26,7 @@ Guesses:
 Anything else is PostgreSQL's: sort and distribution keys, for instance, are syntax errors.
 """
 
-from .control import StandIn
+from .control import FakeRedshift
 from .state import CANNOT_RUN_CONCURRENTLY, VACUUM_IS_RUNNING
 
-__all__ = ["CANNOT_RUN_CONCURRENTLY", "VACUUM_IS_RUNNING", "StandIn"]
+__all__ = ["CANNOT_RUN_CONCURRENTLY", "VACUUM_IS_RUNNING", "FakeRedshift"]

@@ -1,4 +1,4 @@
-"""The stand-in's process. Its argument is the descriptor on which StandIn controls it."""
+"""The stand-in's process. Its argument is the descriptor on which FakeRedshift controls it."""
 
 import asyncio
 import sys

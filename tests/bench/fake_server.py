@@ -8,7 +8,7 @@ import socket
 from typing import NamedTuple
 
 from support import messages
-from support.puppet import Puppet
+from support.fake_server import FakeServer
 from support.wait import TIMEOUT
 
 from .load import READY, drain
@@ -32,7 +32,7 @@ class Session(NamedTuple):
     server: socket.socket
 
 
-class VacuumPuppet(Puppet):
+class FakeVacuumServer(FakeServer):
     def __init__(self):
         super().__init__()
         self._poller = select.epoll()

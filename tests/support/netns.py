@@ -41,8 +41,8 @@ while family := control.recv(1):
 """
 
 
-class Island:
-    """`wrapper` is the command that runs another on the island."""
+class NetworkNamespace:
+    """`wrapper` is the command that runs another in the namespace."""
 
     def __enter__(self):
         with ExitStack() as self._stack:
@@ -66,12 +66,12 @@ class Island:
         self._stack.close()
 
     def bring(self, endpoint, host=LOOPBACK):
-        """Makes an endpoint answer at `host` on the island too, and returns it as seen there."""
+        """Makes an endpoint answer at `host` in the namespace too, and returns it as seen there."""
         port = self._bridge(self._socket_for(host), host, socket.socket, endpoint)
         return Endpoint(host, port, endpoint.dbname, endpoint.user, endpoint.password)
 
     def reach(self, endpoint, host):
-        """An endpoint whose clients arrive at one on the island from the address `host`."""
+        """An endpoint whose clients arrive at one in the namespace from the address `host`."""
         target = Endpoint(host, endpoint.port)
         port = self._bridge(socket.socket(), LOOPBACK, lambda: self._socket_for(host), target)
         near = Endpoint(LOOPBACK, port, endpoint.dbname, endpoint.user, endpoint.password)

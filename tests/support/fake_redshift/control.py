@@ -15,7 +15,7 @@ from .state import Settings
 CATALOG = Path(__file__).with_name("catalog.sql")
 
 
-class StandIn(Endpoint):
+class FakeRedshift(Endpoint):
     """A running stand-in, in front of a Database. Keywords are those of Settings."""
 
     def __init__(self, database, **settings):

@@ -6,7 +6,7 @@ from support import messages
 from support.comparison import succeed
 from support.database import SUPERUSER
 from support.messages import FLUSH, SYNC, extended, query
-from support.turns import assert_vacuumed, obstruct, running
+from support.vacuum_setup import assert_vacuumed, obstruct, running
 from support.vacuums import most_at_once
 
 TABLES = "create table held (a int); create table a (a int); create table b (a int)"

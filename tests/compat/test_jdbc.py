@@ -7,13 +7,13 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-
 from outside.rebuild import REBUILD, assert_index_survives_only_through
+
 from support import ROOT
 from support.swap import TABLE
 from support.vacuums import most_at_once
 
-JARS = ROOT / "build/outside/jars"
+JARS = ROOT / "build/compat/jars"
 ROWS = [f"row {n}" for n in range(1000)]
 REPEATS = 7
 
@@ -48,9 +48,9 @@ def amazon(jdbc):
 
 
 @pytest.fixture
-def redshift(start_standin, db, ca):
+def redshift(start_fake_redshift, db, ca):
     db.sql("create table t (a int, b text); create table u ()")
-    return start_standin(login="md5", tls=ca.issue())
+    return start_fake_redshift(login="md5", tls=ca.issue())
 
 
 @pytest.fixture

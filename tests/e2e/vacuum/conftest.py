@@ -1,6 +1,6 @@
 import pytest
 
-from support.turns import WITH_STATUS
+from support.vacuum_setup import WITH_STATUS
 
 
 @pytest.fixture(params=["postgres", "redshift"])
@@ -11,7 +11,7 @@ def adapter(request):
 @pytest.fixture
 def warehouse(adapter, db, request):
     """db itself, or the stand-in before it. Either gives its own account by vacuums()."""
-    return request.getfixturevalue("standin") if adapter == "redshift" else db
+    return request.getfixturevalue("fake_redshift") if adapter == "redshift" else db
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.turns import (
+from support.vacuum_setup import (
     WITH_STATUS,
     assert_vacuumed,
     create_tables,
@@ -167,15 +167,15 @@ def test_the_wait_limit_names_the_holder_of_the_table_and_not_of_another_slot(db
     assert f"shop.t by pid {holder.pid}" in error["M"]
 
 
-def test_the_wait_limit_bounds_retrying(db, standin, start_proxy):
+def test_the_wait_limit_bounds_retrying(db, fake_redshift, start_proxy):
     create_tables(db, "slow", "t")
-    proxy = start_proxy(standin, "--vacuum-wait-limit", "1s", *WITH_STATUS)
+    proxy = start_proxy(fake_redshift, "--vacuum-wait-limit", "1s", *WITH_STATUS)
     obstruct(db, "slow")
-    running(db, standin, "vacuum slow")
+    running(db, fake_redshift, "vacuum slow")
 
     [error] = proxy.wire().extended("vacuum t").errors
 
     assert error["C"] == "55P03"
     assert "a VACUUM that did not come through ddlgate" in error["M"]
-    assert len(standin.refusals("collision")) > 1
+    assert len(fake_redshift.refusals("collision")) > 1
     wait_until_free(proxy)

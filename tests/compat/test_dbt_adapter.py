@@ -17,7 +17,7 @@ TIMEOUT = 1800
 
 ADAPTER_TESTS = Path(dbt.tests.adapter.__path__[0])
 FOLDERS = ["basic", "incremental", "hooks", "constraints", "concurrency", "simple_snapshot"]
-SUITES = [*(ADAPTER_TESTS / name for name in FOLDERS), ROOT / "tests/outside/adapter_extras.py"]
+SUITES = [*(ADAPTER_TESTS / name for name in FOLDERS), ROOT / "tests/compat/adapter_extras.py"]
 
 
 @pytest.fixture(scope="module")
