@@ -21,7 +21,7 @@ static bool ends_trust(const struct tokens *tokens, const struct token *token, b
 char *redact(const struct source *source, struct span span, bool parsed)
 {
     struct tokens tokens = tokens_scan(source, span, REDACT_LIMIT);
-    struct buffer shown = {0};
+    struct buffer redacted = {0};
     size_t end_of_last = 0;
     bool whole = tokens.complete;
 
@@ -32,9 +32,9 @@ char *redact(const struct source *source, struct span span, bool parsed)
 
         if (token->kind == TOKEN_COMMENT)
             continue;
-        if (shown.length && token->span.start > end_of_last)
-            buffer_add_text(&shown, " ");
-        buffer_add(&shown, text.data, text.length);
+        if (redacted.length && token->span.start > end_of_last)
+            buffer_add_text(&redacted, " ");
+        buffer_add(&redacted, text.data, text.length);
         end_of_last = token->span.end;
         if (ends_trust(&tokens, token, parsed)) {
             whole = whole && i + 1 == tokens.count;
@@ -42,18 +42,18 @@ char *redact(const struct source *source, struct span span, bool parsed)
         }
     }
     if (!whole)
-        buffer_add_text(&shown, shown.length ? " ..." : "...");
+        buffer_add_text(&redacted, redacted.length ? " ..." : "...");
     free(tokens.items);
-    return buffer_take(&shown);
+    return buffer_take(&redacted);
 }
 
 char *redact_text(const char *sql)
 {
     const struct dialect standard = {0};
     struct source source = source_open(slice_of(sql), &standard);
-    char *shown =
+    char *redacted =
         redact(&source, (struct span){0, source.length}, split_statements(&source, NULL, NULL));
 
     source_close(&source);
-    return shown;
+    return redacted;
 }

@@ -29,9 +29,10 @@ struct script *script_parse(struct slice text, const struct dialect *dialect, bo
         split_statements(&source, statement_may_be_in(&source) ? add_statement : NULL, script);
     script->from_dbt = comment_find_dbt(&source, &script->node);
     if (show)
-        script->shown = redact(&source, (struct span){0, source.length}, script->parsed);
+        script->redacted = redact(&source, (struct span){0, source.length}, script->parsed);
     for (size_t i = 0; i < script->count; i++)
-        script->statements[i].shown = redact(&source, script->statements[i].span, script->parsed);
+        script->statements[i].redacted =
+            redact(&source, script->statements[i].span, script->parsed);
     if (script->count) {
         script->text = xstrndup(text.data, text.length);
         script->length = text.length;
@@ -55,7 +56,7 @@ void script_unref(struct script *script)
         statement_free(&script->statements[i]);
     free(script->statements);
     free(script->text);
-    free(script->shown);
+    free(script->redacted);
     free(script->node);
     free(script);
 }

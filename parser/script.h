@@ -14,7 +14,7 @@ struct script {
     bool from_dbt;   /* it carries dbt's query comment */
     bool overflowed; /* past SCRIPT_STATEMENT_LIMIT, so statements is incomplete */
     char *node;
-    char *shown; /* the whole text, fit for the log, if that was asked for */
+    char *redacted; /* the whole text, fit for the log, if that was asked for */
 
     /* The statements of a known kind. The fields below are set only if there are any. */
     struct statement *statements;

@@ -105,6 +105,6 @@ void statement_free(struct statement *statement)
         free(statement->names[i]);
     free(statement->tables);
     free(statement->names);
-    free(statement->shown);
+    free(statement->redacted);
     *statement = (struct statement){.kind = statement->kind};
 }

@@ -26,7 +26,7 @@ struct statement {
     enum statement_kind kind;
     size_t ordinal;   /* how many statements of the text come before it */
     struct span span; /* from its first token to its last */
-    char *shown;      /* fit for the log */
+    char *redacted;   /* fit for the log */
     struct table_name *tables;
     size_t table_count;
     char **names;
@@ -36,7 +36,7 @@ struct statement {
 /* A quick search. False proves that statement_read() would find nothing in the text. */
 bool statement_may_be_in(const struct source *source);
 
-/* Fills in all but ordinal and shown. Returns false, owning nothing, for any other statement. */
+/* Fills in all but ordinal and redacted. Returns false, owning nothing, for any other statement. */
 MUST_CHECK bool statement_read(const struct source *source, struct span span,
                                struct statement *statement);
 void statement_free(struct statement *statement);

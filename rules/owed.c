@@ -61,7 +61,7 @@ bool owed_was_skipped(const char *message, const char *routine)
     return strcasestr(message, "skipping") != NULL;
 }
 
-char *owed_failure_text(const char *shown, const char *cause)
+char *owed_failure_text(const char *redacted, const char *cause)
 {
     /* dbt-redshift would take these for a passing fault, send COMMIT again, and report success. */
     static const struct {
@@ -72,7 +72,7 @@ char *owed_failure_text(const char *shown, const char *cause)
         {"could not open relation with OID", "cannot open the relation with OID"},
         {"conflict with concurrent transaction", "a clash with another transaction"},
     };
-    char *text = xformat("the commit stood, but the VACUUM did not (%s): %s", shown, cause);
+    char *text = xformat("the commit stood, but the VACUUM did not (%s): %s", redacted, cause);
 
     for (size_t i = 0; i < COUNT_OF(rewordings); i++) {
         struct buffer reworded = {0};

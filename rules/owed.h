@@ -16,4 +16,4 @@ bool owed_is_covered(const struct script *wanted, const struct script *done);
 bool owed_was_skipped(const char *message, const char *routine);
 
 /* The error text for a client whose transaction committed before the VACUUM failed. */
-char *owed_failure_text(const char *shown, const char *cause);
+char *owed_failure_text(const char *redacted, const char *cause);

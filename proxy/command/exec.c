@@ -4,8 +4,8 @@
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
 #include "proxy/net/tls.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/summary.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/summary.h"
 #include "proxy/wire/conn.h"
 
 #include <errno.h>

@@ -34,29 +34,29 @@ static void print_plan(const struct step *step)
     if (plan->retry)
         printf("   retried unseen if need be (%s)\n", plan->retry->event);
     if (plan->debt.sql) {
-        char *shown = plan->debt.promised ? redact_text(plan->debt.sql) : NULL;
+        char *redacted = plan->debt.promised ? redact_text(plan->debt.sql) : NULL;
 
         printf("   sent %s: %s\n",
                plan->debt.due == DUE_AT_DISCONNECT ? "at disconnect" : "when the transaction ends",
-               shown ? shown : plan->debt.sql);
-        free(shown);
+               redacted ? redacted : plan->debt.sql);
+        free(redacted);
     }
 }
 
-/* The proxy learns this from the server. shown is one line, with no comments. */
-static void follow_transaction(struct situation *situation, const char *shown)
+/* The proxy learns this from the server. redacted is one line, with no comments. */
+static void follow_transaction(struct situation *situation, const char *redacted)
 {
     static const struct {
         const char *word;
         bool opens;
     } words[] = {{"begin", true}, {"start", true},     {"commit", false},
                  {"end", false},  {"rollback", false}, {"abort", false}};
-    size_t length = strcspn(shown, " ");
+    size_t length = strcspn(redacted, " ");
 
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (length == strlen(words[i].word) && strncasecmp(shown, words[i].word, length) == 0)
+        if (length == strlen(words[i].word) && strncasecmp(redacted, words[i].word, length) == 0)
             situation->in_transaction =
-                words[i].opens || strcasestr(shown, " to ") || strcasestr(shown, "and chain");
+                words[i].opens || strcasestr(redacted, " to ") || strcasestr(redacted, "and chain");
     }
 }
 
@@ -68,12 +68,12 @@ static void explain_statement(const struct source *source, struct span span, voi
 
     reading->situation.node = script->node;
     struct steps steps = steps_plan(script, &reading->situation);
-    printf("%zu. %s\n", ++reading->count, script->shown);
+    printf("%zu. %s\n", ++reading->count, script->redacted);
     if (span.end - span.start <= INSPECT_LIMIT && steps.items[0].plan.rule_count)
         print_plan(&steps.items[0]);
     else
         puts("   no rule; sent as it is");
-    follow_transaction(&reading->situation, script->shown);
+    follow_transaction(&reading->situation, script->redacted);
     steps_free(&steps);
     script_unref(script);
     free(text);

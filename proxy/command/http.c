@@ -2,7 +2,7 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/lock/mutex.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 
 #include <microhttpd.h>
 #include <uv.h>

@@ -7,8 +7,8 @@
 #include "proxy/login/greeting.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/tls.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/sink.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/sink.h"
 #include "proxy/wire/conn.h"
 
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "proxy/lock/link.h"
 #include "proxy/lock/url.h"
 #include "proxy/net/clock.h"
-#include "proxy/report/log.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/log.h"
+#include "proxy/observe/metrics.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/net/clock.h"
-#include "proxy/report/log.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/log.h"
+#include "proxy/observe/metrics.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -5,7 +5,7 @@
 #include "proxy/login/login.h"
 #include "proxy/net/address.h"
 #include "proxy/net/tls.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
 #include <stdlib.h>
@@ -139,7 +139,7 @@ void greeting_refuse(int fd, const char *cause)
 
     metrics[METRIC_CONNECTIONS_REFUSED]++;
     log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", cause));
-    write_report(&error, "FATAL", "53300", text, false);
+    write_error(&error, "FATAL", "53300", text, false);
     send(fd, error.data, error.length, MSG_NOSIGNAL);
     buffer_free(&error);
     free(text);

@@ -1,8 +1,8 @@
 #include "proxy/login/login.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/login/deputy.h"
 #include "proxy/login/scram.h"
+#include "proxy/login/scram_login.h"
 #include "proxy/net/dial.h"
 #include "proxy/net/tls.h"
 #include "proxy/relay/relay.h"
@@ -21,7 +21,7 @@ struct login {
     bool challenged; /* the warehouse has asked for some proof */
     bool retry_in_plaintext;
     bool negotiated; /* the client has had a NegotiateProtocolVersion, and takes no second */
-    struct deputy *deputy;
+    struct scram_login *scram_login;
     size_t bytes;
 };
 
@@ -30,7 +30,7 @@ static void end(void *state)
     struct login *login = state;
 
     dial_cancel(login->dial);
-    deputy_end(login->deputy);
+    scram_login_end(login->scram_login);
     buffer_free(&login->packet);
     free(login);
 }
@@ -85,7 +85,8 @@ static enum verdict on_request(void *context, const struct frame *frame)
     if (verdict != FORWARD)
         return verdict;
     return count_frame(login, frame,
-                       login->deputy ? deputy_on_request(login->deputy, frame) : FORWARD);
+                       login->scram_login ? scram_login_on_request(login->scram_login, frame)
+                                          : FORWARD);
 }
 
 static bool shares_certificate(const struct conn *conn)
@@ -120,7 +121,7 @@ static enum verdict on_mechanisms(struct login *login, struct reader mechanisms)
     buffer_free(&unbound);
     if (!binds || !conn->server->tls || shares_certificate(conn))
         return FORWARD;
-    login->deputy = deputy_start(conn);
+    login->scram_login = scram_login_start(conn);
     return DROP;
 }
 
@@ -149,7 +150,8 @@ static enum verdict on_authentication(struct login *login, struct slice body)
         conn_fail(login->conn, "08P01", "the warehouse sent a malformed login request");
         return DROP;
     }
-    if (login->deputy && deputy_on_challenge(login->deputy, code, reader.rest) == DROP)
+    if (login->scram_login &&
+        scram_login_on_challenge(login->scram_login, code, reader.rest) == DROP)
         return DROP;
     if (code == AUTH_OK)
         return on_accepted(login);

@@ -15,15 +15,16 @@ enum {
     AUTH_SASL_FINAL = 12,
 };
 
-struct deputy;
+struct scram_login;
 
 /* Asks the client for its password. */
-struct deputy *deputy_start(struct conn *conn);
+struct scram_login *scram_login_start(struct conn *conn);
 
 /* Accepts NULL. */
-void deputy_end(struct deputy *deputy);
+void scram_login_end(struct scram_login *scram_login);
 
-enum verdict deputy_on_request(struct deputy *deputy, const struct frame *frame);
+enum verdict scram_login_on_request(struct scram_login *scram_login, const struct frame *frame);
 
 /* Takes each of the server's authentication messages. Only a proven AUTH_OK is forwarded. */
-enum verdict deputy_on_challenge(struct deputy *deputy, uint32_t code, struct slice data);
+enum verdict scram_login_on_challenge(struct scram_login *scram_login, uint32_t code,
+                                      struct slice data);

@@ -2,7 +2,7 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/net/selfsigned.h"
-#include "proxy/report/log.h"
+#include "proxy/observe/log.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>

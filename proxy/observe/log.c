@@ -1,8 +1,8 @@
-#include "proxy/report/log.h"
+#include "proxy/observe/log.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/sink.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/sink.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -139,7 +139,7 @@ void log_event(enum level level, const char *event, json_t *fields)
     }
 }
 
-void log_mend_text(char *text, bool keep_utf8)
+void log_sanitize_text(char *text, bool keep_utf8)
 {
     json_t *valid = keep_utf8 ? json_string(text) : NULL;
 
@@ -157,14 +157,14 @@ json_t *log_text(const char *text)
     if (text && !value) {
         char *mended = xstrdup(text);
 
-        log_mend_text(mended, false);
+        log_sanitize_text(mended, false);
         value = json_string(mended);
         free(mended);
     }
     return value;
 }
 
-json_t *log_sql(const char *shown)
+json_t *log_sql(const char *redacted)
 {
-    return settings.log_sql == LOG_SQL_NONE ? NULL : log_text(shown);
+    return settings.log_sql == LOG_SQL_NONE ? NULL : log_text(redacted);
 }

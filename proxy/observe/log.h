@@ -17,7 +17,7 @@ void log_event(enum level level, const char *event, json_t *fields);
 json_t *log_text(const char *text);
 
 /* The same for SQL that is already redacted; NULL under --log-sql none. */
-json_t *log_sql(const char *shown);
+json_t *log_sql(const char *redacted);
 
 /* Puts ? for each byte beyond ASCII, unless keep_utf8 is set and the whole is valid UTF-8. */
-void log_mend_text(char *text, bool keep_utf8);
+void log_sanitize_text(char *text, bool keep_utf8);

@@ -1,4 +1,4 @@
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 
 #include <inttypes.h>
 

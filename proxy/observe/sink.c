@@ -1,4 +1,4 @@
-#include "proxy/report/sink.h"
+#include "proxy/observe/sink.h"
 
 #include "proxy/config/options.h"
 

@@ -1,4 +1,4 @@
-#include "proxy/report/summary.h"
+#include "proxy/observe/summary.h"
 
 #include "proxy/config/settings.h"
 

@@ -2,8 +2,8 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/net/clock.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/relay/speak.h"
-#include "proxy/report/metrics.h"
 #include "rules/owed.h"
 
 #include <stdlib.h>
@@ -94,7 +94,7 @@ bool job_tell_of_broken_promise(const struct job *job, const char *severity, con
     if (!owed || !owed->debt.promised || owed->state != OWED_AFTER_COMMIT ||
         !job->relay->ready_withheld)
         return false;
-    char *text = owed_failure_text(job->script->statements[0].shown, cause);
+    char *text = owed_failure_text(job->script->statements[0].redacted, cause);
     speak_to_client(job->relay, severity, sqlstate, text);
     free(text);
     return true;
@@ -178,8 +178,9 @@ static void back_off(struct job *job)
 
     metrics_count_event(retry->event);
     conn_log(job->relay->conn, LEVEL_WARN, retry->event,
-             json_pack("{s:o*,s:i,s:i}", "statement", log_sql(job->steps.items[0].statement->shown),
-                       "attempt", (int)job->retries, "delay_ms", (int)delay_ms));
+             json_pack("{s:o*,s:i,s:i}", "statement",
+                       log_sql(job->steps.items[0].statement->redacted), "attempt",
+                       (int)job->retries, "delay_ms", (int)delay_ms));
     job->state = JOB_AWAITING_RETRY;
     job->retry_at = now() + delay_ms;
     job->relay->conn->replies.urgent = false;

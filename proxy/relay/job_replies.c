@@ -104,10 +104,10 @@ static void on_step_done(struct job *job, struct step *step)
     struct relay *relay = job->relay;
     struct plan *plan = &step->plan;
 
-    reports_on_success(&relay->reports, relay->conn, step->statement->shown);
+    reports_on_success(&relay->reports, relay->conn, step->statement->redacted);
     if (plan->lacks_plpgsql) {
         conn_log(relay->conn, LEVEL_WARN, "rewrite_skipped",
-                 json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->shown), "reason",
+                 json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->redacted), "reason",
                            "the role may not use the language plpgsql"));
     }
     if (plan->debt.sql)

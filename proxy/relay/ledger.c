@@ -1,7 +1,7 @@
 #include "proxy/relay/ledger.h"
 
-#include "proxy/report/metrics.h"
-#include "proxy/report/summary.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/summary.h"
 #include "rules/owed.h"
 
 #include <stdlib.h>
@@ -72,7 +72,7 @@ static void log_owed(const struct ledger *ledger, const struct owed *owed, enum 
 {
     const struct script *script = owed->script;
     json_t *all = json_pack("{s:o*,s:o*}", "node", log_text(owed->node), "statement",
-                            log_sql(script->count ? script->statements[0].shown : NULL));
+                            log_sql(script->count ? script->statements[0].redacted : NULL));
 
     json_object_update_new(all, fields);
     conn_log(ledger->conn, level, event, all);

@@ -2,8 +2,8 @@
 
 #include "parser/redact.h"
 #include "proxy/config/settings.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/summary.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/summary.h"
 #include "proxy/wire/message.h"
 #include "rules/plan.h"
 
@@ -59,7 +59,7 @@ static json_t *decode(const char *hex)
     unsigned char *bytes = OPENSSL_hexstr2buf(hex, &length);
     char *text = xstrndup(bytes ? (char *)bytes : "", bytes ? (size_t)length : 0);
 
-    log_mend_text(text, true); /* a SQL_ASCII database holds any bytes */
+    log_sanitize_text(text, true); /* a SQL_ASCII database holds any bytes */
     json_t *report = json_loads(text, 0, NULL);
     free(text);
     OPENSSL_free(bytes);
@@ -83,10 +83,10 @@ bool reports_take(struct reports *reports, struct slice notice)
 static json_t *redacted_sql(const json_t *report)
 {
     const char *sql = json_string_value(json_object_get(report, "sql"));
-    char *shown = sql ? redact_text(sql) : NULL;
-    json_t *value = log_sql(shown);
+    char *redacted = sql ? redact_text(sql) : NULL;
+    json_t *value = log_sql(redacted);
 
-    free(shown);
+    free(redacted);
     return value;
 }
 
@@ -106,19 +106,19 @@ static void log_warning(const struct conn *conn, json_t *report)
 }
 
 /* Takes over ran. */
-static void log_rewrite(const struct conn *conn, const char *shown, json_t *ran, unsigned count)
+static void log_rewrite(const struct conn *conn, const char *redacted, json_t *ran, unsigned count)
 {
     if (settings.log_sql == LOG_SQL_NONE)
         forget(&ran);
-    conn_log(
-        conn, LEVEL_INFO, "rewrite",
-        json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement", log_sql(shown), "ran", ran));
+    conn_log(conn, LEVEL_INFO, "rewrite",
+             json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement", log_sql(redacted),
+                       "ran", ran));
     metrics[METRIC_REWRITES]++;
     metrics[METRIC_INDEXES_FREED] += count;
     summary_add(conn->node, (struct tally){.freed = count});
 }
 
-void reports_on_success(struct reports *reports, const struct conn *conn, const char *shown)
+void reports_on_success(struct reports *reports, const struct conn *conn, const char *redacted)
 {
     json_t *ran = json_array();
     unsigned count = 0;
@@ -136,7 +136,7 @@ void reports_on_success(struct reports *reports, const struct conn *conn, const 
         }
     }
     if (count)
-        log_rewrite(conn, shown, ran, count);
+        log_rewrite(conn, redacted, ran, count);
     else
         json_decref(ran);
     forget(&reports->fresh);

@@ -14,8 +14,8 @@ struct reports {
 /* Keeps a notice if it is a report. Returns whether it was. */
 bool reports_take(struct reports *reports, struct slice notice);
 
-/* The statement has succeeded. shown is its text for the log, or NULL. */
-void reports_on_success(struct reports *reports, const struct conn *conn, const char *shown);
+/* The statement has succeeded. redacted is its text for the log, or NULL. */
+void reports_on_success(struct reports *reports, const struct conn *conn, const char *redacted);
 void reports_on_transaction(struct reports *reports, const struct conn *conn,
                             enum transaction_event event);
 

@@ -1,8 +1,8 @@
 /* From the client to the server. */
 #include "proxy/config/settings.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/relay/job.h"
 #include "proxy/relay/speak.h"
-#include "proxy/report/metrics.h"
 
 #include <stdlib.h>
 
@@ -60,10 +60,10 @@ static bool has_memory(struct relay *relay, size_t collected)
     return true;
 }
 
-static void log_statement(const struct relay *relay, const char *shown)
+static void log_statement(const struct relay *relay, const char *redacted)
 {
     conn_log(relay->conn, LEVEL_INFO, "statement",
-             json_pack("{s:o}", "statement", log_text(shown)));
+             json_pack("{s:o}", "statement", log_text(redacted)));
 }
 
 static void note_unread(const struct relay *relay, const struct frame *frame)
@@ -88,8 +88,8 @@ static void note_script(struct relay *relay, const struct script *script, size_t
         free(conn->node);
         conn->node = xstrdup(script->node);
     }
-    if (script->shown)
-        log_statement(relay, script->shown);
+    if (script->redacted)
+        log_statement(relay, script->redacted);
 }
 
 static enum verdict collect_text(struct relay *relay, const struct frame *frame)
@@ -152,10 +152,10 @@ static enum verdict forward_parse(struct relay *relay, const char *key, struct s
 {
     /* The server refuses to prepare several statements. */
     bool wanted = script && script->count && script->total == 1;
-    const char *shown = script ? script->shown : NULL;
-    struct name *name = names_open(&relay->statements, key, wanted || shown);
+    const char *redacted = script ? script->redacted : NULL;
+    struct name *name = names_open(&relay->statements, key, wanted || redacted);
 
-    name_set_shown(name, shown);
+    name_set_redacted(name, redacted);
     return forward(relay, (struct request){.type = MSG_PARSE,
                                            .name = name,
                                            .script = wanted ? script_ref(script) : NULL});
@@ -201,8 +201,8 @@ static enum verdict on_bind(struct relay *relay, const struct frame *frame)
         return HOLD;
 
     struct name *source = names_open(&relay->statements, key, false);
-    if (source && source->shown && !source->just_logged)
-        log_statement(relay, source->shown);
+    if (source && source->redacted && !source->just_logged)
+        log_statement(relay, source->redacted);
     if (source)
         source->just_logged = false;
     /* A Parse that is still on its way may make the statement one that rules want. */
@@ -221,7 +221,7 @@ static enum verdict on_close(struct relay *relay, const struct frame *frame)
     if (reader.overrun)
         return collect_names(relay, frame);
     struct name *name = names_open(names, key, false);
-    name_set_shown(name, NULL);
+    name_set_redacted(name, NULL);
     return forward(relay, (struct request){.type = MSG_CLOSE, .name = name});
 }
 

@@ -66,8 +66,8 @@ void speak_to_client(struct relay *relay, const char *severity, const char *sqls
 {
     struct buffer out = {0};
 
-    write_report(&out, severity, sqlstate, cause,
-                 strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
+    write_error(&out, severity, sqlstate, cause,
+                strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
     pump_emit(&relay->conn->replies, &out);
 }
 

@@ -1,8 +1,8 @@
 #include "proxy/relay/turn.h"
 
 #include "proxy/net/clock.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/summary.h"
+#include "proxy/observe/metrics.h"
+#include "proxy/observe/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -105,7 +105,7 @@ void turn_on_sent(struct turn *turn)
         return;
     turn->started = true;
     log_turn(turn, LEVEL_INFO, "vacuum_started", &turn->first_blocker,
-             json_pack("{s:o*,s:I}", "statement", log_sql(turn->vacuum->shown), "waited_ms",
+             json_pack("{s:o*,s:I}", "statement", log_sql(turn->vacuum->redacted), "waited_ms",
                        waited_ms(turn, now())));
 }
 

@@ -1,7 +1,7 @@
 #include "proxy/wire/conn.h"
 
 #include "proxy/net/clock.h"
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
 #include <stdarg.h>
@@ -30,7 +30,7 @@ static void stop_gathering(uv_timer_t *timer)
         stream_set_gathering(conn->server, false);
 }
 
-static void on_next_turn(uv_idle_t *idle)
+static void on_next_iteration(uv_idle_t *idle)
 {
     struct conn *conn = idle->data;
 
@@ -85,8 +85,8 @@ struct conn *conn_open(int fd)
     conn->replies.to = conn->client;
     conn->requests.starved = conn->replies.starved = true;
     conn->references = 3; /* one for each handle */
-    conn->timer.data = conn->gather_timer.data = conn->next_turn.data = conn;
-    uv_idle_init(uv_default_loop(), &conn->next_turn);
+    conn->timer.data = conn->gather_timer.data = conn->next_iteration.data = conn;
+    uv_idle_init(uv_default_loop(), &conn->next_iteration);
     uv_timer_init(uv_default_loop(), &conn->timer);
     uv_timer_init(uv_default_loop(), &conn->gather_timer);
     uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
@@ -152,7 +152,7 @@ static void wind_down(struct conn *conn)
     conn->closed = true;
     uv_close((uv_handle_t *)&conn->timer, on_handle_closed);
     uv_close((uv_handle_t *)&conn->gather_timer, on_handle_closed);
-    uv_close((uv_handle_t *)&conn->next_turn, on_handle_closed);
+    uv_close((uv_handle_t *)&conn->next_iteration, on_handle_closed);
     DL_DELETE(conns, conn);
     if (--metrics[METRIC_CONNECTIONS] == 0 && on_last_closed)
         on_last_closed();
@@ -184,7 +184,7 @@ void conn_advance(struct conn *conn)
         update_reading(conn->client, &conn->requests);
         update_reading(conn->server, &conn->replies);
         if (conn->requests.yielding || conn->replies.yielding)
-            uv_idle_start(&conn->next_turn, on_next_turn);
+            uv_idle_start(&conn->next_iteration, on_next_iteration);
     }
     conn->advancing = false;
 }
@@ -215,7 +215,7 @@ static void send_fatal(struct conn *conn, const char *sqlstate, const char *caus
 
     if (!conn->client || conn->client->handshaking || !pump_is_between_messages(&conn->replies))
         return;
-    write_report(&error, "FATAL", sqlstate, cause, false);
+    write_error(&error, "FATAL", sqlstate, cause, false);
     pump_emit(&conn->replies, &error);
 }
 

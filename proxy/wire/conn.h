@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "proxy/report/log.h"
+#include "proxy/observe/log.h"
 #include "proxy/wire/pump.h"
 
 struct phase {
@@ -39,7 +39,7 @@ struct conn {
     bool closed;
     unsigned references;
     uv_timer_t timer;
-    uv_idle_t next_turn;
+    uv_idle_t next_iteration;
     uv_timer_t gather_timer;
     struct conn *prev, *next;
 };

@@ -1,6 +1,6 @@
 #include "proxy/wire/message.h"
 
-#include "proxy/report/log.h"
+#include "proxy/observe/log.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -91,13 +91,13 @@ void write_message(struct buffer *out, char type, struct slice body)
     message_end(out, mark);
 }
 
-void write_report(struct buffer *out, const char *severity, const char *sqlstate, const char *cause,
-                  bool utf8)
+void write_error(struct buffer *out, const char *severity, const char *sqlstate, const char *cause,
+                 bool utf8)
 {
     char *text = xformat("ddlgate: %s", cause);
     size_t mark = message_begin(out, strcmp(severity, "NOTICE") == 0 ? MSG_NOTICE : MSG_ERROR);
 
-    log_mend_text(text, utf8);
+    log_sanitize_text(text, utf8);
     write_field(out, FIELD_TRANSLATED_SEVERITY, severity);
     write_field(out, FIELD_SEVERITY, severity);
     write_field(out, FIELD_SQLSTATE, sqlstate);

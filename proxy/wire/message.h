@@ -97,5 +97,5 @@ void write_message(struct buffer *out, char type, struct slice body);
  * An ErrorResponse in ddlgate's own name, or a NoticeResponse if severity is NOTICE. The text is
  * kept to ASCII unless the client is known to read UTF-8.
  */
-void write_report(struct buffer *out, const char *severity, const char *sqlstate, const char *cause,
-                  bool utf8);
+void write_error(struct buffer *out, const char *severity, const char *sqlstate, const char *cause,
+                 bool utf8);

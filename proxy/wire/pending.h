@@ -1,7 +1,7 @@
 /* The requests that the server has yet to answer, each with who is owed the reply. */
 #pragma once
 
-#include "proxy/wire/names.h"
+#include "proxy/wire/prepared.h"
 
 /* Past this, the client is made to wait. 2 MB. */
 #define PENDING_LIMIT 65536

@@ -1,6 +1,6 @@
-#include "proxy/wire/names.h"
+#include "proxy/wire/prepared.h"
 
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 
 #include <stdlib.h>
 
@@ -32,9 +32,9 @@ void name_close(struct name *name)
 {
     if (!name)
         return;
-    if (--name->references || name->script || name->shown) {
+    if (--name->references || name->script || name->redacted) {
         account(name, sizeof(*name) + (name->script ? script_size(name->script) : 0) +
-                          (name->shown ? strlen(name->shown) : 0));
+                          (name->redacted ? strlen(name->redacted) : 0));
         return;
     }
     account(name, 0);
@@ -51,12 +51,12 @@ void name_set_script(struct name *name, struct script *script)
     name->script = script;
 }
 
-void name_set_shown(struct name *name, const char *shown)
+void name_set_redacted(struct name *name, const char *redacted)
 {
     if (!name)
         return;
-    free(name->shown);
-    name->shown = xstrdup(shown);
+    free(name->redacted);
+    name->redacted = xstrdup(redacted);
     name->just_logged = true;
 }
 
@@ -65,7 +65,7 @@ void names_forget(struct names *names, const char *key)
     struct name *name = names_open(names, key, false);
 
     name_set_script(name, NULL);
-    name_set_shown(name, NULL);
+    name_set_redacted(name, NULL);
     name_close(name);
 }
 

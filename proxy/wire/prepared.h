@@ -18,7 +18,7 @@ struct names {
 
 struct name {
     struct script *script; /* as the server has confirmed; NULL if no rule could want it */
-    char *shown;           /* for --log-sql all, as the client last sent it */
+    char *redacted;        /* for --log-sql all, as the client last sent it */
     bool just_logged;
 
     unsigned references;
@@ -34,7 +34,7 @@ struct name *names_open(struct names *names, const char *key, bool create);
 /* These accept a NULL name. Setting needs a reference. */
 void name_close(struct name *name);
 void name_set_script(struct name *name, struct script *script);
-void name_set_shown(struct name *name, const char *shown);
+void name_set_redacted(struct name *name, const char *redacted);
 
 void names_forget(struct names *names, const char *key);
 void names_forget_all(struct names *names);

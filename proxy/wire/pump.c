@@ -1,6 +1,6 @@
 #include "proxy/wire/pump.h"
 
-#include "proxy/report/metrics.h"
+#include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
 #include <sys/param.h>
