@@ -33,18 +33,18 @@ configure_file(output: 'sql_texts.h', configuration: sql_texts)
 rules_sources = files(
   'audit.c',
   'cascade.c',
-  'claims.c',
   'contract.c',
   'drop_retry.c',
   'incremental.c',
   'index.c',
+  'lock_request.c',
   'owed.c',
   'plan.c',
   'postpone.c',
-  'queue.c',
   'rules.c',
   'template.c',
   'vacuum.c',
+  'vacuum_keys.c',
 )
 
 rules = declare_dependency(

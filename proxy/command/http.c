@@ -1,7 +1,8 @@
 #include "proxy/command/http.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/lock/mutex.h"
+#include "proxy/lock/lock.h"
+#include "proxy/lock/lockdb.h"
 #include "proxy/observe/metrics.h"
 
 #include <microhttpd.h>
@@ -30,20 +31,20 @@ static unsigned get_readiness(struct buffer *body)
 
 static unsigned get_metrics(struct buffer *body)
 {
-    mutex_update_gauges();
+    locks_update_gauges();
     metrics_render(body);
     return MHD_HTTP_OK;
 }
 
 static unsigned get_status(struct buffer *body)
 {
-    const char *lock_state = metrics[METRIC_LOCK_DATABASE_UP] ? "up" : "down";
+    const char *lock_state = lockdb_is_up() ? "up" : "down";
     json_t *status = json_pack("{s:s,s:b,s:I,s:I,s:s?}", "version", DDLGATE_VERSION, "stopping",
                                stopping, "connections", (json_int_t)metrics[METRIC_CONNECTIONS],
                                "owed", (json_int_t)metrics[METRIC_VACUUM_OWED], "lock_database",
                                settings.lock_url ? lock_state : NULL);
 
-    json_object_update_new(status, mutex_status());
+    json_object_update_new(status, locks_status());
     char *text = must(json_dumps(status, JSON_INDENT(2)));
     buffer_printf(body, "%s\n", text);
     free(text);

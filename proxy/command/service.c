@@ -3,7 +3,7 @@
 #include "proxy/command/http.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
-#include "proxy/lock/cluster.h"
+#include "proxy/lock/lockdb.h"
 #include "proxy/login/greeting.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/tls.h"
@@ -73,7 +73,7 @@ struct endpoint service_start(signal_handler *on_signal)
     int fd = listen_on("--listen", &settings.listen, &address);
     if (*settings.http.host && !http_start(listen_on("--http", &settings.http, &http_address)))
         require("--http: the server did not start");
-    require(cluster_start());
+    require(lockdb_start());
     require(tls_load());
 
     uv_timer_init(loop, &deadline);
@@ -111,7 +111,7 @@ static void stop(uv_timer_t *timer)
     uv_close((uv_handle_t *)&deadline, NULL);
     signals_stop();
     http_stop();
-    cluster_stop();
+    lockdb_stop();
     log_event(LEVEL_INFO, "stopped", NULL);
 }
 

@@ -157,7 +157,7 @@ static void await_turn(struct job *job)
     job->state = JOB_AWAITING_TURN;
     if (job_plan(job)->takes_mutex && !job->turn)
         job->turn = turn_begin(job->relay->conn, job->steps.items[0].statement);
-    if (job->turn && !job->turn->ticket.granted)
+    if (job->turn && job->turn->lock.state != LOCK_HELD)
         wait_until(job, UINT64_MAX);
     else
         send_statements(job);

@@ -43,7 +43,7 @@ static void keep_alive(struct job *job)
 static uint64_t deadline(const struct job *job)
 {
     return job->turn && settings.vacuum_wait_limit_ms
-               ? job->turn->ticket.joined_at + settings.vacuum_wait_limit_ms
+               ? job->turn->lock.requested_at + settings.vacuum_wait_limit_ms
                : UINT64_MAX;
 }
 

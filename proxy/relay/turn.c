@@ -10,38 +10,28 @@
 /* Also keeps alive a driver whose timeout covers each read, as redshift_connector's does. */
 #define REMINDER_MS 30000
 
-static char *table_label(const struct statement *vacuum)
-{
-    const struct table_name *first = vacuum->tables;
-
-    if (!vacuum->table_count)
-        return xstrdup("(all tables)");
-    return xformat("%.127s%s%.127s%s", first->schema ? first->schema : "", first->schema ? "." : "",
-                   first->name, vacuum->table_count > 1 ? ", ..." : "");
-}
-
 /* Takes over fields. holder may be NULL. */
 static void log_turn(const struct turn *turn, enum level level, const char *event,
-                     const struct holder *holder, json_t *fields)
+                     const struct lock_holder *holder, json_t *fields)
 {
-    json_t *all = json_pack("{s:o}", "table", log_text(turn->table));
+    json_t *all = json_pack("{s:o}", "table", log_text(turn->lock.request.label));
 
     json_object_update_new(all, fields);
     if (holder && holder->pid) {
         json_object_update_new(all, json_pack("{s:I,s:o}", "holder_pid", (json_int_t)holder->pid,
-                                              "holder_table", log_text(holder->table)));
+                                              "holder_table", log_text(holder->label)));
     }
     conn_log(turn->conn, level, event, all);
 }
 
 static json_int_t waited_ms(const struct turn *turn, uint64_t until)
 {
-    return (json_int_t)(until - turn->ticket.joined_at);
+    return (json_int_t)(until - turn->lock.requested_at);
 }
 
-static void on_ticket_change(struct ticket *ticket)
+static void on_lock_change(struct lock *lock)
 {
-    conn_advance(CONTAINER_OF(ticket, struct turn, ticket)->conn);
+    conn_advance(CONTAINER_OF(lock, struct turn, lock)->conn);
 }
 
 struct turn *turn_begin(struct conn *conn, const struct statement *vacuum)
@@ -50,34 +40,34 @@ struct turn *turn_begin(struct conn *conn, const struct statement *vacuum)
 
     turn->conn = conn;
     turn->vacuum = vacuum;
-    turn->table = table_label(vacuum);
     turn->remind_at = now() + REMINDER_MS;
-    turn->ticket = (struct ticket){
-        .on_change = on_ticket_change,
+    turn->lock = (struct lock){
+        .on_change = on_lock_change,
         .pid = conn->pid,
-        .table = turn->table,
+        .request = vacuum_lock_request(vacuum),
         .node = conn->node,
+        .database = conn->database,
     };
-    mutex_join(&turn->ticket, vacuum);
+    lock_acquire(&turn->lock);
     return turn;
 }
 
 char *turn_describe_wait(const struct turn *turn)
 {
-    struct holder holder;
+    struct lock_holder holder;
 
-    if (turn->ticket.granted)
+    if (turn->lock.state == LOCK_HELD)
         return xstrdup("a VACUUM that did not come through ddlgate");
-    if (!mutex_blocker(&turn->ticket, &holder) || !holder.pid)
+    if (!lock_blocker(&turn->lock, &holder) || !holder.pid)
         return xstrdup("the mutex that it shares with other replicas");
-    return xformat("the VACUUM of %s by pid %" PRIu32 ", running for %" PRIu64 " s", holder.table,
+    return xformat("the VACUUM of %s by pid %" PRIu32 ", running for %" PRIu64 " s", holder.label,
                    holder.pid, holder.age_ms / 1000);
 }
 
 char *turn_wait(struct turn *turn)
 {
-    struct holder holder = {0};
-    bool known = mutex_blocker(&turn->ticket, &holder);
+    struct lock_holder holder = {0};
+    bool known = lock_blocker(&turn->lock, &holder);
 
     if (known && !turn->queued) {
         turn->queued = true;
@@ -118,13 +108,13 @@ void turn_end(struct turn *turn, const char *outcome, bool running)
              running ? "vacuum_finished" : "vacuum_cancelled", NULL,
              json_pack("{s:o,s:I,s:o*}", "outcome", log_text(outcome), "waited_ms", waited,
                        "ran_ms", running ? json_integer((json_int_t)ran_ms) : NULL));
-    mutex_leave(&turn->ticket);
+    lock_release(&turn->lock);
 
     metrics_observe(HISTOGRAM_VACUUM_WAIT, (uint64_t)waited);
     if (running)
         metrics_observe(HISTOGRAM_VACUUM_RUN, ran_ms);
     summary_add(turn->conn->node,
                 (struct tally){.vacuums = 1, .waited_ms = (uint64_t)waited, .ran_ms = ran_ms});
-    free(turn->table);
+    lock_request_free(&turn->lock.request);
     free(turn);
 }

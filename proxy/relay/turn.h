@@ -1,16 +1,16 @@
 /* One VACUUM's passage through the mutex, as the log and the client are told of it. */
 #pragma once
 
-#include "proxy/lock/mutex.h"
+#include "proxy/lock/lock.h"
 #include "proxy/wire/conn.h"
+#include "rules/vacuum_keys.h"
 
 struct turn {
-    struct ticket ticket;
+    struct lock lock;
     struct conn *conn;
     const struct statement *vacuum;
-    char *table;
     bool queued; /* it had to wait, and first_blocker is set */
-    struct holder first_blocker;
+    struct lock_holder first_blocker;
     bool started;
     uint64_t sent_at; /* of the latest attempt */
     uint64_t remind_at;

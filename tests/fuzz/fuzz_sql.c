@@ -2,7 +2,7 @@
 #include "parser/redact.h"
 #include "proxy/relay/parameters.h"
 #include "proxy/relay/steps.h"
-#include "rules/claims.h"
+#include "rules/vacuum_keys.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SECRET "hunter2"
@@ -31,7 +31,9 @@ static void check_statements(const struct script *script)
         require(statement->span.end <= script->length);
         require(statement->ordinal < script->total);
         end_of_last = statement->span.end;
-        free(claims_of(statement).items);
+
+        struct lock_request request = vacuum_lock_request(statement);
+        lock_request_free(&request);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "tests/fuzz/play.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/lock/mutex.h"
+#include "proxy/lock/lock.h"
 #include "proxy/login/greeting.h"
 #include "proxy/observe/metrics.h"
 #include "proxy/wire/conn.h"
@@ -223,7 +223,7 @@ void play(struct slice input, bool logged_in)
     }
     hang_up(sessions);
 
-    mutex_update_gauges();
+    locks_update_gauges();
     require(metrics[METRIC_CONNECTIONS] == 0);
     require(metrics[METRIC_VACUUM_RUNNING] == 0 && metrics[METRIC_VACUUM_WAITING] == 0);
     require(metrics[METRIC_VACUUM_OWED] == 0);

@@ -1,4 +1,4 @@
-#include "proxy/lock/url.h"
+#include "proxy/lock/lockdb_connect.h"
 
 #include "proxy/config/settings.h"
 
@@ -53,7 +53,7 @@ static bool holds_stray_text(const PQconninfoOption *option)
            *option->val && strchr(option->val + 1, '@');
 }
 
-char *url_check(void)
+char *lockdb_check_url(void)
 {
     PQconninfoOption *options = PQconninfoParse(settings.lock_url, NULL);
     bool valid = options;
@@ -67,7 +67,7 @@ char *url_check(void)
                        "(percent-encode any @ or / in the password; the value is not shown)");
 }
 
-char *url_error(const PGconn *connection)
+char *lockdb_error(const PGconn *connection)
 {
     struct buffer line = {0};
 
@@ -89,7 +89,7 @@ static void ignore_notice(void *unused, const PGresult *notice)
 static char *set_up_session(PGconn *connection)
 {
     struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
-    char *problem = PQsendQuery(connection, SESSION_SETUP) ? NULL : url_error(connection);
+    char *problem = PQsendQuery(connection, SESSION_SETUP) ? NULL : lockdb_error(connection);
 
     while (!problem) {
         if (!PQisBusy(connection)) {
@@ -98,30 +98,30 @@ static char *set_up_session(PGconn *connection)
             if (!result)
                 break;
             if (PQresultStatus(result) == PGRES_FATAL_ERROR)
-                problem = url_error(connection);
+                problem = lockdb_error(connection);
             PQclear(result);
         } else if (poll(&socket, 1, SETUP_TIMEOUT_MS) == 0) {
             problem = xstrdup("it did not answer after login");
         } else if (!PQconsumeInput(connection)) {
-            problem = url_error(connection);
+            problem = lockdb_error(connection);
         }
     }
     return problem;
 }
 
-char *url_connect(PGconn **connection)
+char *lockdb_connect(PGconn **connection)
 {
     PGconn *fresh = must(PQconnectdbParams(KEYWORDS, VALUES, true));
 
     PQsetNoticeReceiver(fresh, ignore_notice, NULL);
-    char *problem = PQstatus(fresh) == CONNECTION_OK ? set_up_session(fresh) : url_error(fresh);
+    char *problem = PQstatus(fresh) == CONNECTION_OK ? set_up_session(fresh) : lockdb_error(fresh);
     if (problem)
         PQfinish(fresh);
     *connection = problem ? NULL : fresh;
     return problem;
 }
 
-bool url_is_unreachable(void)
+bool lockdb_is_unreachable(void)
 {
     PGPing answer = PQpingParams(KEYWORDS, VALUES, true);
 

@@ -7,13 +7,13 @@
 #include <stdbool.h>
 
 /* Whether it can be read. The message never quotes it. */
-MUST_CHECK char *url_check(void);
+MUST_CHECK char *lockdb_check_url(void);
 
 /* Blocks for a few seconds at most. Safe on any thread. */
-MUST_CHECK char *url_connect(PGconn **connection);
+MUST_CHECK char *lockdb_connect(PGconn **connection);
 
 /* Whether no server answers there, or one that is starting or stopping. Blocks. */
-bool url_is_unreachable(void);
+bool lockdb_is_unreachable(void);
 
 /* libpq's last error, on one line. */
-char *url_error(const PGconn *connection);
+char *lockdb_error(const PGconn *connection);

@@ -1,0 +1,298 @@
+#include "proxy/lock/lockdb.h"
+
+#include "proxy/config/settings.h"
+#include "proxy/lock/lockdb_conn.h"
+#include "proxy/lock/lockdb_connect.h"
+#include "proxy/lock/lockdb_sql.h"
+#include "proxy/net/clock.h"
+#include "proxy/observe/log.h"
+#include "proxy/observe/metrics.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* An unused session for model locks stays open this long: enough for dbt's next model to come. */
+#define IDLE_SESSION_MS 5000
+
+static_assert(VACUUM_SLOT_LIMIT <= LOCKDB_SESSION_LIMIT, "each slot needs a session");
+
+struct lockdb_session {
+    struct lockdb_conn conn;
+    uv_timer_t idle_timer;
+    bool permanent;
+    struct lock *lock;
+    bool asked;   /* the session holds the lock's keys, or will once it is idle */
+    bool blocked; /* the database has named a blocker */
+    struct lock_holder blocker;
+    uint64_t blocked_at;
+};
+
+static struct pool {
+    struct lockdb_session sessions[LOCKDB_SESSION_LIMIT];
+    unsigned count;
+    struct lockdb_connector connector;
+} pools[LOCK_CLASS_COUNT];
+
+static enum {
+    HEALTH_UNKNOWN,
+    HEALTH_UP,
+    HEALTH_DOWN
+} health;
+static bool had_unshared_vacuum;
+
+static const char *first_problem(enum lock_class class)
+{
+    for (unsigned i = 0; i < pools[class].count; i++) {
+        if (pools[class].sessions[i].conn.problem)
+            return pools[class].sessions[i].conn.problem;
+    }
+    return NULL;
+}
+
+static void report_health(void)
+{
+    const char *problem = first_problem(LOCK_VACUUM);
+
+    if (!problem)
+        problem = first_problem(LOCK_MODEL);
+    if (health == (problem ? HEALTH_DOWN : HEALTH_UP))
+        return;
+    health = problem ? HEALTH_DOWN : HEALTH_UP;
+    metrics[METRIC_LOCK_DATABASE_UP] = !problem;
+    if (problem)
+        log_event(LEVEL_ERROR, "lock_database_down",
+                  json_pack("{s:o,s:s}", "reason", log_text(problem), "hint",
+                            "until it is back, locks hold only within this replica"));
+    else
+        log_event(LEVEL_INFO, "lock_database_up", NULL);
+}
+
+static void mark_unshared(struct lock *lock)
+{
+    lock->unshared = true;
+    had_unshared_vacuum |= lock->request.class == LOCK_VACUUM;
+}
+
+static void grant(struct lock *lock)
+{
+    lock->state = LOCK_HELD;
+    lock->granted_at = now();
+    lock->on_change(lock);
+}
+
+static void ask_for_lock(struct lockdb_session *session)
+{
+    char *sql = lockdb_sql_acquire(session->lock);
+
+    session->asked = true;
+    lockdb_conn_send(&session->conn, sql);
+    free(sql);
+}
+
+static void on_session_lost(struct lockdb_session *session)
+{
+    struct lock *lock = session->lock;
+
+    session->asked = false;
+    if (lock->state != LOCK_HELD)
+        return;
+    mark_unshared(lock);
+    log_event(LEVEL_ERROR, "lock_lost",
+              json_pack("{s:I,s:o,s:s}", "pid", (json_int_t)lock->pid, "table",
+                        log_text(lock->request.label), "hint",
+                        lock->request.class == LOCK_VACUUM
+                            ? "another replica's VACUUM may overlap this one"
+                            : "another replica's build of this model may overlap this one"));
+}
+
+/* The permanent sessions show an outage, so that each new session need not find it out slowly. */
+static bool is_cut_off(const struct lockdb_session *session)
+{
+    return session->conn.problem ||
+           (!session->permanent && session->conn.state == LOCKDB_AWAITING_CONNECTION &&
+            first_problem(LOCK_VACUUM));
+}
+
+static void advance(struct lockdb_session *session)
+{
+    struct lock *lock = session->lock;
+
+    if (!lock)
+        return;
+    /* A lock that is already held unshared also takes its keys, as soon as it can. */
+    if (!session->asked && session->conn.state == LOCKDB_IDLE)
+        ask_for_lock(session);
+    if (session->asked && session->conn.state == LOCKDB_AWAITING_CONNECTION)
+        on_session_lost(session);
+    if (lock->state == LOCK_HELD)
+        return;
+    if (session->conn.state == LOCKDB_IDLE) {
+        grant(lock);
+    } else if (is_cut_off(session)) {
+        mark_unshared(lock);
+        grant(lock);
+    } else if (session->blocked) {
+        lock->on_change(lock);
+    }
+}
+
+static void on_conn_change(struct lockdb_conn *conn)
+{
+    struct lockdb_session *session = CONTAINER_OF(conn, struct lockdb_session, conn);
+
+    report_health();
+    advance(session);
+    for (unsigned i = 0; session->permanent && conn->problem && i < pools[LOCK_MODEL].count; i++)
+        advance(&pools[LOCK_MODEL].sessions[i]);
+}
+
+/* Only records the news, as this is called from within libpq. on_conn_change() follows. */
+static void on_conn_notice(struct lockdb_conn *conn, const char *message)
+{
+    struct lockdb_session *session = CONTAINER_OF(conn, struct lockdb_session, conn);
+
+    if (session->asked && lockdb_sql_read_notice(message, &session->blocker)) {
+        session->blocked = session->lock->waited = true;
+        session->blocked_at = now();
+    }
+}
+
+static void on_idle_timeout(uv_timer_t *timer)
+{
+    lockdb_conn_close(&CONTAINER_OF(timer, struct lockdb_session, idle_timer)->conn);
+    report_health();
+}
+
+static struct lockdb_session *add_session(enum lock_class class)
+{
+    struct pool *pool = &pools[class];
+
+    assert(pool->count < LOCKDB_SESSION_LIMIT);
+    struct lockdb_session *session = &pool->sessions[pool->count++];
+
+    session->permanent = class == LOCK_VACUUM;
+    session->conn.on_change = on_conn_change;
+    session->conn.on_notice = on_conn_notice;
+    lockdb_conn_init(&session->conn, &pool->connector);
+    uv_timer_init(uv_default_loop(), &session->idle_timer);
+    return session;
+}
+
+/* Prefers the session that will be ready soonest, and among equals the first, so others idle. */
+static struct lockdb_session *free_session(enum lock_class class)
+{
+    struct lockdb_session *best = NULL;
+
+    for (unsigned i = 0; i < pools[class].count; i++) {
+        struct lockdb_session *session = &pools[class].sessions[i];
+
+        if (!session->lock && (!best || session->conn.state > best->conn.state))
+            best = session;
+    }
+    return best ? best : add_session(class);
+}
+
+void lockdb_acquire(struct lock *lock)
+{
+    if (!settings.lock_url) {
+        grant(lock);
+        return;
+    }
+    struct lockdb_session *session = free_session(lock->request.class);
+
+    uv_timer_stop(&session->idle_timer);
+    if (session->conn.state == LOCKDB_CLOSED)
+        lockdb_conn_open(&session->conn, NULL, NULL);
+    session->lock = lock;
+    lock->session = session;
+    advance(session);
+}
+
+void lockdb_release(struct lock *lock)
+{
+    struct lockdb_session *session = lock->session;
+
+    if (!session)
+        return;
+    /* libpq can cancel a wait only by blocking. Closing the session does it too. */
+    if (session->asked && session->conn.state == LOCKDB_AWAITING_RESULT)
+        lockdb_conn_restart(&session->conn);
+    else if (session->asked)
+        lockdb_conn_send(&session->conn, LOCKDB_SQL_RELEASE);
+    session->asked = session->blocked = false;
+    session->lock = NULL;
+    lock->session = NULL;
+    if (!session->permanent)
+        uv_timer_start(&session->idle_timer, on_idle_timeout, IDLE_SESSION_MS, 0);
+}
+
+bool lockdb_blocker(const struct lock *lock, struct lock_holder *holder)
+{
+    const struct lockdb_session *session = lock->session;
+
+    if (!session || !session->blocked)
+        return false;
+    *holder = session->blocker;
+    holder->age_ms += now() - session->blocked_at;
+    return true;
+}
+
+static char *connect_first(PGconn **connection, bool *hopeless)
+{
+    char *problem = lockdb_check_url();
+
+    *hopeless = problem;
+    if (!problem)
+        problem = lockdb_connect(connection);
+    if (problem && !*hopeless && !lockdb_is_unreachable()) {
+        /* It may have come up just now, or be full for a moment. If not, it is refusing us. */
+        free(problem);
+        problem = lockdb_connect(connection);
+        *hopeless = problem && !strstr(problem, "too many") && !strstr(problem, "connection slots");
+    }
+    return problem;
+}
+
+char *lockdb_start(void)
+{
+    PGconn *connection = NULL;
+    bool hopeless;
+
+    if (!settings.lock_url)
+        return NULL;
+    char *problem = connect_first(&connection, &hopeless);
+    if (hopeless) {
+        char *message = xformat("--lock-url: %s", problem);
+
+        free(problem);
+        return message;
+    }
+    for (unsigned i = 0; i < settings.vacuum_slots; i++)
+        lockdb_conn_open(&add_session(LOCK_VACUUM)->conn, i ? NULL : connection, xstrdup(problem));
+    metrics[METRIC_LOCK_DATABASE_CONFIGURED] = 1;
+    report_health();
+    free(problem);
+    return NULL;
+}
+
+void lockdb_stop(void)
+{
+    for (struct pool *pool = pools; pool < pools + LOCK_CLASS_COUNT; pool++) {
+        while (pool->count) {
+            struct lockdb_session *session = &pool->sessions[--pool->count];
+
+            lockdb_conn_destroy(&session->conn);
+            uv_close((uv_handle_t *)&session->idle_timer, NULL);
+        }
+    }
+}
+
+bool lockdb_is_up(void)
+{
+    return health == HEALTH_UP;
+}
+
+bool lockdb_had_unshared_vacuum(void)
+{
+    return had_unshared_vacuum;
+}
