@@ -4,7 +4,7 @@
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
 #include "proxy/net/tls.h"
-#include "proxy/observe/metrics.h"
+#include "proxy/observe/outcome.h"
 #include "proxy/observe/summary.h"
 #include "proxy/wire/conn.h"
 
@@ -129,9 +129,8 @@ static void spawn(struct rlimit files)
 
     running = status == 0;
     if (!running) {
-        log_event(LEVEL_ERROR, "command_failed",
-                  json_pack("{s:o,s:s}", "command", log_text(options.file), "reason",
-                            uv_strerror(status)));
+        event_emit(EVENT_COMMAND_FAILED, json_pack("{s:o,s:s}", "command", log_text(options.file),
+                                                   "reason", uv_strerror(status)));
         after_command(status == UV_ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
     }
 }
@@ -145,6 +144,8 @@ int command_exec(void)
     sigaction(SIGHUP, NULL, &hangup);
     under_nohup = hangup.sa_handler == SIG_IGN;
 
+    events_subscribe(outcome_on_event);
+    events_subscribe(summary_on_event);
     struct buffer roots = read_roots();
     struct endpoint address = service_start(on_signal);
     char *bundle = write_bundle(&roots);
@@ -162,8 +163,5 @@ int command_exec(void)
     summary_take(&summary);
     fputs(summary.data, stderr);
     buffer_free(&summary);
-    if (exit_status)
-        return exit_status;
-    return metrics[METRIC_VACUUM_OWED_FAILED] ||
-           (settings.strict && metrics[METRIC_INDEXES_MISSING]);
+    return exit_status ? exit_status : outcome_is_failure();
 }

@@ -3,7 +3,8 @@
 #include "proxy/config/settings.h"
 #include "proxy/lock/lock.h"
 #include "proxy/lock/lockdb.h"
-#include "proxy/observe/metrics.h"
+#include "proxy/observe/status.h"
+#include "proxy/wire/conn.h"
 
 #include <microhttpd.h>
 #include <uv.h>
@@ -31,7 +32,12 @@ static unsigned get_readiness(struct buffer *body)
 
 static unsigned get_metrics(struct buffer *body)
 {
+    metrics[METRIC_CONNECTIONS] = conns_count();
+    metrics[METRIC_CONNECTIONS_TOTAL] = conns_accepted();
+    metrics[METRIC_LOCK_DATABASE_CONFIGURED] = settings.lock_url != NULL;
+    metrics[METRIC_LOCK_DATABASE_UP] = settings.lock_url && lockdb_is_up();
     locks_update_gauges();
+    status_update_gauges();
     metrics_render(body);
     return MHD_HTTP_OK;
 }
@@ -40,11 +46,12 @@ static unsigned get_status(struct buffer *body)
 {
     const char *lock_state = lockdb_is_up() ? "up" : "down";
     json_t *status = json_pack("{s:s,s:b,s:I,s:I,s:s?}", "version", DDLGATE_VERSION, "stopping",
-                               stopping, "connections", (json_int_t)metrics[METRIC_CONNECTIONS],
-                               "owed", (json_int_t)metrics[METRIC_VACUUM_OWED], "lock_database",
+                               stopping, "connections", (json_int_t)conns_count(), "owed",
+                               (json_int_t)metrics[METRIC_VACUUM_OWED], "lock_database",
                                settings.lock_url ? lock_state : NULL);
 
     json_object_update_new(status, locks_status());
+    json_object_update_new(status, status_describe());
     char *text = must(json_dumps(status, JSON_INDENT(2)));
     buffer_printf(body, "%s\n", text);
     free(text);

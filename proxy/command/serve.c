@@ -11,7 +11,9 @@ static void on_signal(int number, bool from_terminal)
     (void)from_terminal;
     if (number == SIGHUP)
         service_reload_certificates();
-    else if (number == SIGUSR1 || number == SIGUSR2)
+    else if (number == SIGUSR1)
+        service_log_status();
+    else if (number == SIGUSR2)
         return;
     else if (service_is_draining() || number == SIGQUIT)
         service_abort();

@@ -7,8 +7,9 @@
 #include "proxy/login/greeting.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/tls.h"
-#include "proxy/observe/metrics.h"
-#include "proxy/observe/sink.h"
+#include "proxy/observe/counters.h"
+#include "proxy/observe/status.h"
+#include "proxy/observe/writer.h"
 #include "proxy/wire/conn.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static void require(const char *problem)
 {
     if (!problem)
         return;
-    sink_stop();
+    writer_stop();
     options_die("%s", problem);
 }
 
@@ -48,9 +49,9 @@ void service_reload_certificates(void)
     char *problem = tls_load();
 
     if (problem)
-        log_event(LEVEL_ERROR, "reload_failed", json_pack("{s:o}", "reason", log_text(problem)));
+        event_emit(EVENT_RELOAD_FAILED, json_pack("{s:o}", "reason", log_text(problem)));
     else
-        log_event(LEVEL_INFO, "reloaded", NULL);
+        event_emit(EVENT_RELOADED, NULL);
     free(problem);
 }
 
@@ -68,7 +69,10 @@ struct endpoint service_start(signal_handler *on_signal)
     struct endpoint http_address;
 
     signals_start(on_signal);
-    sink_start();
+    writer_start();
+    events_subscribe(log_on_event);
+    events_subscribe(counters_on_event);
+    events_subscribe(status_on_event);
     unsigned client_limit = greeting_set_limit();
     int fd = listen_on("--listen", &settings.listen, &address);
     if (*settings.http.host && !http_start(listen_on("--http", &settings.http, &http_address)))
@@ -82,25 +86,28 @@ struct endpoint service_start(signal_handler *on_signal)
     listener_start(fd, greeting_start, greeting_refuse);
 
     if (*settings.http.host)
-        log_event(LEVEL_INFO, "http_listening", json_pack("{s:s}", "address", http_address.text));
-    log_event(LEVEL_INFO, "listening",
-              json_pack("{s:s,s:s,s:i,s:s}", "address", address.text, "upstream",
-                        settings.upstream.text, "client_limit", (int)client_limit, "version",
-                        DDLGATE_VERSION));
+        event_emit(EVENT_HTTP_LISTENING, json_pack("{s:s}", "address", http_address.text));
+    event_emit(EVENT_LISTENING, json_pack("{s:s,s:s,s:i,s:s}", "address", address.text, "upstream",
+                                          settings.upstream.text, "client_limit", (int)client_limit,
+                                          "version", DDLGATE_VERSION));
     return address;
 }
 
-static void log_open_work(enum level level, const char *event)
+static void log_open_work(enum event event)
 {
-    log_event(level, event,
-              json_pack("{s:I,s:I}", "connections", (json_int_t)metrics[METRIC_CONNECTIONS],
-                        "vacuums_owed", (json_int_t)metrics[METRIC_VACUUM_OWED]));
+    event_emit(event, json_pack("{s:I,s:I}", "connections", (json_int_t)conns_count(),
+                                "vacuums_owed", (json_int_t)metrics[METRIC_VACUUM_OWED]));
+}
+
+void service_log_status(void)
+{
+    log_open_work(EVENT_STATUS);
 }
 
 static void show_progress(uv_timer_t *timer)
 {
     (void)timer;
-    log_open_work(LEVEL_INFO, "stopping");
+    log_open_work(EVENT_STOPPING);
 }
 
 /* From a timer, so that the connection which ended last has finished with the lock database. */
@@ -112,7 +119,7 @@ static void stop(uv_timer_t *timer)
     signals_stop();
     http_stop();
     lockdb_stop();
-    log_event(LEVEL_INFO, "stopped", NULL);
+    event_emit(EVENT_STOPPED, NULL);
 }
 
 static void on_drained(void)
@@ -135,7 +142,7 @@ void service_drain(uint64_t timeout_ms)
     listener_stop();
     http_set_stopping();
     conns_watch(on_drained);
-    if (!metrics[METRIC_CONNECTIONS]) {
+    if (!conns_count()) {
         on_drained();
         return;
     }
@@ -155,7 +162,7 @@ void service_abort(void)
     service_drain(0);
     if (state == STOPPED)
         return;
-    log_open_work(LEVEL_WARN, "abandoned");
+    log_open_work(EVENT_ABANDONED);
     conns_abort();
 }
 
@@ -165,5 +172,5 @@ void service_run(void)
     if (uv_loop_close(uv_default_loop()) != 0)
         abort(); /* a handle was left open */
     tls_unload();
-    sink_stop();
+    writer_stop();
 }

@@ -10,6 +10,7 @@
 struct endpoint service_start(signal_handler *on_signal);
 
 void service_reload_certificates(void);
+void service_log_status(void);
 
 /* Stops accepting. The loop ends when the last connection has; timeout_ms of 0 waits for ever. */
 void service_drain(uint64_t timeout_ms);

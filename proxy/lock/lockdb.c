@@ -6,7 +6,6 @@
 #include "proxy/lock/lockdb_sql.h"
 #include "proxy/net/clock.h"
 #include "proxy/observe/log.h"
-#include "proxy/observe/metrics.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -58,13 +57,12 @@ static void report_health(void)
     if (health == (problem ? HEALTH_DOWN : HEALTH_UP))
         return;
     health = problem ? HEALTH_DOWN : HEALTH_UP;
-    metrics[METRIC_LOCK_DATABASE_UP] = !problem;
     if (problem)
-        log_event(LEVEL_ERROR, "lock_database_down",
-                  json_pack("{s:o,s:s}", "reason", log_text(problem), "hint",
-                            "until it is back, locks hold only within this replica"));
+        event_emit(EVENT_LOCK_DATABASE_DOWN,
+                   json_pack("{s:o,s:s}", "reason", log_text(problem), "hint",
+                             "until it is back, locks hold only within this replica"));
     else
-        log_event(LEVEL_INFO, "lock_database_up", NULL);
+        event_emit(EVENT_LOCK_DATABASE_UP, NULL);
 }
 
 static void mark_unshared(struct lock *lock)
@@ -97,12 +95,12 @@ static void on_session_lost(struct lockdb_session *session)
     if (lock->state != LOCK_HELD)
         return;
     mark_unshared(lock);
-    log_event(LEVEL_ERROR, "lock_lost",
-              json_pack("{s:I,s:o,s:s}", "pid", (json_int_t)lock->pid, "table",
-                        log_text(lock->request.label), "hint",
-                        lock->request.class == LOCK_VACUUM
-                            ? "another replica's VACUUM may overlap this one"
-                            : "another replica's build of this model may overlap this one"));
+    event_emit(EVENT_LOCK_LOST,
+               json_pack("{s:I,s:o,s:s}", "pid", (json_int_t)lock->pid, "table",
+                         log_text(lock->request.label), "hint",
+                         lock->request.class == LOCK_VACUUM
+                             ? "another replica's VACUUM may overlap this one"
+                             : "another replica's build of this model may overlap this one"));
 }
 
 /* The permanent sessions show an outage, so that each new session need not find it out slowly. */
@@ -269,7 +267,6 @@ char *lockdb_start(void)
     }
     for (unsigned i = 0; i < settings.vacuum_slots; i++)
         lockdb_conn_open(&add_session(LOCK_VACUUM)->conn, i ? NULL : connection, xstrdup(problem));
-    metrics[METRIC_LOCK_DATABASE_CONFIGURED] = 1;
     report_health();
     free(problem);
     return NULL;

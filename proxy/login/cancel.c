@@ -21,8 +21,7 @@ static void on_dialled(void *owner, struct stream *server, const char *problem)
         conn_attach_server(conn, server);
         pump_emit(&conn->requests, &cancel->packet);
     } else {
-        conn_log(conn, LEVEL_ERROR, "cancel_failed",
-                 json_pack("{s:o}", "reason", log_text(problem)));
+        conn_emit(conn, EVENT_CANCEL_FAILED, json_pack("{s:o}", "reason", log_text(problem)));
         conn_finish(conn);
     }
     conn_advance(conn);

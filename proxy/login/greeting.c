@@ -5,7 +5,6 @@
 #include "proxy/login/login.h"
 #include "proxy/net/address.h"
 #include "proxy/net/tls.h"
-#include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
 #include <stdlib.h>
@@ -74,7 +73,7 @@ static void on_login(struct conn *conn, const struct startup *startup)
 
     conn->user = xstrndup(startup->user, 127);
     conn->database = xstrndup(startup->database, 127);
-    if (metrics[METRIC_CONNECTIONS] > client_limit)
+    if (conns_count() > client_limit)
         conn_fail(conn, "53300", "too many clients: the limit is %u", client_limit);
     else if (remote && !conn->client->tls && !settings.allow_plaintext)
         conn_fail(
@@ -108,9 +107,9 @@ static void on_client_gone(struct conn *conn)
 
     /* One that merely connects and leaves is a health check. */
     if (client && client->tls && client->error) {
-        conn_log(conn, LEVEL_WARN, "tls_failed",
-                 json_pack("{s:s,s:s}", "reason", client->error, "hint",
-                           "the client may not trust ddlgate's certificate"));
+        conn_emit(conn, EVENT_TLS_FAILED,
+                  json_pack("{s:s,s:s}", "reason", client->error, "hint",
+                            "the client may not trust ddlgate's certificate"));
     }
     conn_finish(conn);
 }
@@ -137,8 +136,7 @@ void greeting_refuse(int fd, const char *cause)
     char *text = xformat("cannot take another client: %s", cause);
     struct buffer error = {0};
 
-    metrics[METRIC_CONNECTIONS_REFUSED]++;
-    log_event(LEVEL_ERROR, "accept_failed", json_pack("{s:s}", "reason", cause));
+    event_emit(EVENT_ACCEPT_FAILED, json_pack("{s:s}", "reason", cause));
     write_error(&error, "FATAL", "53300", text, false);
     send(fd, error.data, error.length, MSG_NOSIGNAL);
     buffer_free(&error);
@@ -153,7 +151,7 @@ void greeting_start(int fd)
 
     greeting->conn = conn;
     conn_enter(conn, &phase, greeting);
-    if (metrics[METRIC_CONNECTIONS] > client_limit + client_limit / 4 + 1)
+    if (conns_count() > client_limit + client_limit / 4 + 1)
         conn_fail(conn, "53300", "too many clients: the limit is %u", client_limit);
     conn_advance(conn);
 }

@@ -62,13 +62,13 @@ static void use_selfsigned(SSL_CTX *context)
     else
         SSL_CTX_use_cert_and_key(context, pair.certificate, pair.key, NULL, 1);
     if (keep) {
-        log_event(pair.path ? LEVEL_INFO : LEVEL_WARN, "certificate",
-                  json_pack("{s:o*,s:s}", "path", log_text(pair.path), "hint",
-                            pair.path
-                                ? "self-signed; to trust it, give this path as sslrootcert, or "
-                                  "add the file to the bundle that SSL_CERT_FILE names"
-                                : "self-signed and only in memory, so no client can trust it; "
-                                  "make XDG_STATE_HOME writable, or use --tls-cert"));
+        event_emit(pair.path ? EVENT_CERTIFICATE : EVENT_CERTIFICATE_UNUSABLE,
+                   json_pack("{s:o*,s:s}", "path", log_text(pair.path), "hint",
+                             pair.path
+                                 ? "self-signed; to trust it, give this path as sslrootcert, or "
+                                   "add the file to the bundle that SSL_CERT_FILE names"
+                                 : "self-signed and only in memory, so no client can trust it; "
+                                   "make XDG_STATE_HOME writable, or use --tls-cert"));
     }
     selfsigned_free(&pair);
 }
@@ -88,9 +88,9 @@ static char *configure_for_clients(SSL_CTX *context)
         SSL_CTX_check_private_key(context) != 1)
         return file_problem("--tls-key", settings.tls_key);
     if (X509_cmp_current_time(X509_get0_notAfter(SSL_CTX_get0_certificate(context))) < 0) {
-        log_event(LEVEL_WARN, "certificate",
-                  json_pack("{s:o,s:s}", "path", log_text(settings.tls_cert), "hint",
-                            "it has expired; replace it and send SIGHUP"));
+        event_emit(EVENT_CERTIFICATE_UNUSABLE,
+                   json_pack("{s:o,s:s}", "path", log_text(settings.tls_cert), "hint",
+                             "it has expired; replace it and send SIGHUP"));
     }
     return NULL;
 }

@@ -1,8 +1,7 @@
 #include "proxy/observe/log.h"
 
 #include "proxy/config/settings.h"
-#include "proxy/observe/metrics.h"
-#include "proxy/observe/sink.h"
+#include "proxy/observe/writer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -16,7 +15,20 @@
 static const struct {
     const char *name;
     const char *colour;
-} LEVELS[] = {{"info", "\033[32m"}, {"warn", "\033[33m"}, {"error", "\033[31m"}};
+} LEVELS[] = {
+    [LEVEL_INFO] = {"info", "\033[32m"},
+    [LEVEL_WARN] = {"warn", "\033[33m"},
+    [LEVEL_ERROR] = {"error", "\033[31m"},
+};
+
+/* A burst of losses ends with its audit, or after a pause. Its later losses are only counted. */
+#define BURST_LINES 20
+#define BURST_PAUSE_MS 5000
+
+static struct {
+    json_int_t losses;
+    uint64_t latest_ms;
+} burst;
 
 static const char *colour(const char *code)
 {
@@ -64,7 +76,7 @@ static void add_scalar(struct buffer *line, const json_t *value)
 
     if (!text || !*text || !is_printable(text))
         json_dump_callback(value, add_dumped, line, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    else if (!strpbrk(text, " \"'=,[]"))
+    else if (!strpbrk(text, " \"'=,[]{}"))
         buffer_add_text(line, text);
     else if (!strchr(text, '\''))
         buffer_printf(line, "'%s'", text);
@@ -72,16 +84,38 @@ static void add_scalar(struct buffer *line, const json_t *value)
         json_dump_callback(value, add_dumped, line, JSON_ENCODE_ANY);
 }
 
-static void add_value(struct buffer *line, const json_t *value)
+/* An object in an array, such as a blocker: {pid=7 role=bi}. */
+static void add_element(struct buffer *line, json_t *element)
+{
+    const char *separator = "";
+    const char *key;
+    json_t *value;
+
+    if (!json_is_object(element)) {
+        add_scalar(line, element);
+        return;
+    }
+    buffer_add_text(line, "{");
+    json_object_foreach (element, key, value) {
+        if (json_is_null(value))
+            continue;
+        buffer_printf(line, "%s%s=", separator, is_printable(key) ? key : "?");
+        add_scalar(line, value);
+        separator = " ";
+    }
+    buffer_add_text(line, "}");
+}
+
+static void add_value(struct buffer *line, json_t *value)
 {
     if (!json_is_array(value)) {
-        add_scalar(line, value);
+        add_element(line, value);
         return;
     }
     buffer_add_text(line, "[");
     for (size_t i = 0; i < json_array_size(value); i++) {
         buffer_add_text(line, i ? ", " : "");
-        add_scalar(line, json_array_get(value, i));
+        add_element(line, json_array_get(value, i));
     }
     buffer_add_text(line, "]");
 }
@@ -114,26 +148,52 @@ static void format_json(struct buffer *line, enum level level, const char *event
     buffer_free(&time);
 }
 
-static bool write_event(enum level level, const char *event, json_t *fields)
+static bool write_line(enum level level, enum event event, json_t *fields)
 {
     struct buffer line = {0};
 
-    (settings.log_format == LOG_FORMAT_JSON ? format_json : format_text)(&line, level, event,
-                                                                         fields);
+    (settings.log_format == LOG_FORMAT_JSON ? format_json : format_text)(
+        &line, level, EVENT_TYPES[event].name, fields);
     buffer_add_text(&line, "\n");
-    bool written = sink_write(buffer_slice(&line));
+    bool written = writer_write(buffer_slice(&line));
     buffer_free(&line);
+    return written;
+}
+
+/* Tells how many lines the log itself has left out, and why. */
+static bool write_omission(enum event event, json_int_t lines)
+{
+    json_t *fields = json_pack("{s:I}", "lines", lines);
+    bool written = write_line(EVENT_TYPES[event].level, event, fields);
+
     json_decref(fields);
     return written;
 }
 
-void log_event(enum level level, const char *event, json_t *fields)
+/* Returns true if the record is a loss that the log has no more room for. */
+static bool overflows_burst(const struct record *record)
+{
+    if (record->event == EVENT_AUDIT_FINISHED || record->event == EVENT_STOPPED ||
+        record->at_ms > burst.latest_ms + BURST_PAUSE_MS) {
+        if (burst.losses > BURST_LINES)
+            write_omission(EVENT_LOSSES_NOT_LOGGED, burst.losses - BURST_LINES);
+        burst.losses = 0;
+    }
+    if (!(EVENT_TYPES[record->event].flags & EVENT_IS_LOSS))
+        return false;
+    burst.latest_ms = record->at_ms;
+    return ++burst.losses > BURST_LINES;
+}
+
+void log_on_event(const struct record *record)
 {
     static json_int_t dropped;
 
-    if (dropped && write_event(LEVEL_WARN, "log_dropped", json_pack("{s:I}", "lines", dropped)))
+    if (overflows_burst(record) || record->level == LEVEL_NONE)
+        return;
+    if (dropped && write_omission(EVENT_LOG_DROPPED, dropped))
         dropped = 0;
-    if (!write_event(level, event, fields)) {
+    if (!write_line(record->level, record->event, record->fields)) {
         dropped++;
         metrics[METRIC_LOG_DROPPED]++;
     }

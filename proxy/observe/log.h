@@ -1,17 +1,9 @@
-/* One line an event, as text or JSON. docs/log.md lists the events. */
+/* The sink that writes one line an event, as text or JSON, and values that are safe to log. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "proxy/observe/events.h"
 
-enum level {
-    LEVEL_INFO,
-    LEVEL_WARN,
-    LEVEL_ERROR,
-};
-
-/* Takes over fields, an object or NULL. */
-void log_event(enum level level, const char *event, json_t *fields);
+void log_on_event(const struct record *record);
 
 /* A value for json_pack's "o*" from bytes of any origin. NULL gives NULL. */
 json_t *log_text(const char *text);

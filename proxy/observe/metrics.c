@@ -25,7 +25,16 @@ static const struct {
     [METRIC_REWRITES] = {"rewrites_total", "Statements that had others run ahead of them.", ""},
     [METRIC_INDEXES_FREED] = {"indexes_freed_total", "Index and statistics names freed.", ""},
     [METRIC_INDEXES_MISSING] = {"indexes_missing_total", "Indexes that a rebuild lost.", ""},
+    [METRIC_INDEXES_SKIPPED] = {"indexes_skipped_total", "Indexes whose name was taken.", ""},
+    [METRIC_CASCADE_DROPPED] = {"cascade_dropped_total", "Objects that went with a backup.", ""},
+    [METRIC_OBJECTS_MISSING] = {"objects_missing_total", "Other objects that a rebuild lost.", ""},
+    [METRIC_VIEWS_KEPT] = {"views_kept_total", "Views pointed at a rebuilt relation.", ""},
+    [METRIC_POLICIES_KEPT] = {"policies_kept_total", "Row security policies kept.", ""},
+    [METRIC_TABLES_ANALYZED] = {"tables_analyzed_total", "New tables given statistics.", ""},
     [METRIC_DROP_RETRIES] = {"drop_retries_total", "Backup drops retried after a deadlock.", ""},
+    [METRIC_SWAPS_WAITING] = {"swaps_waiting", "Swaps and backup drops waiting for readers.", ""},
+    [METRIC_SWAP_OLDEST_WAIT] = {"swap_oldest_wait_seconds", "Age of the oldest such wait.", ""},
+    [METRIC_MODELS_WAITING] = {"models_waiting", "Models waiting for another build.", ""},
     [METRIC_VACUUM_WAITING] = {"vacuum_queue_depth", "VACUUMs waiting for their turn.", ""},
     [METRIC_VACUUM_RUNNING] = {"vacuum_running", "VACUUMs that hold the mutex.", ""},
     [METRIC_VACUUM_OLDEST_WAIT] = {"vacuum_oldest_wait_seconds", "Age of the oldest waiter.", ""},
@@ -48,22 +57,11 @@ static struct {
 } histograms[HISTOGRAM_COUNT] = {
     [HISTOGRAM_VACUUM_WAIT] = {.name = "vacuum_wait_seconds", .help = "Time that VACUUMs waited."},
     [HISTOGRAM_VACUUM_RUN] = {.name = "vacuum_run_seconds", .help = "Time that VACUUMs ran."},
+    [HISTOGRAM_SWAP_WAIT] = {.name = "swap_wait_seconds", .help = "Time that swaps waited."},
+    [HISTOGRAM_SWAP_LOCK] = {.name = "swap_lock_seconds",
+                             .help = "Time that swaps kept readers out."},
+    [HISTOGRAM_MODEL_WAIT] = {.name = "model_wait_seconds", .help = "Waits for another build."},
 };
-
-void metrics_count_event(const char *event)
-{
-    static const struct {
-        const char *event;
-        enum metric metric;
-    } counted[] = {
-        {"drop_retry", METRIC_DROP_RETRIES},
-        {"index_missing", METRIC_INDEXES_MISSING},
-        {"vacuum_retry", METRIC_VACUUM_RETRIES},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(counted); i++)
-        metrics[counted[i].metric] += strcmp(event, counted[i].event) == 0;
-}
 
 void metrics_observe(enum histogram histogram, uint64_t ms)
 {
@@ -95,7 +93,7 @@ static void render_histogram(struct buffer *text, size_t index)
 
 void metrics_render(struct buffer *text)
 {
-    for (size_t i = 0; i < METRIC_COUNT; i++) {
+    for (size_t i = METRIC_NONE + 1; i < METRIC_COUNT; i++) {
         const char *name = METRICS[i].name;
 
         if (METRICS[i].help)

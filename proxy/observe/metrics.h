@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 enum metric {
+    METRIC_NONE,
     METRIC_CONNECTIONS,
     METRIC_CONNECTIONS_TOTAL,
     METRIC_CONNECTIONS_REFUSED,
@@ -19,7 +20,16 @@ enum metric {
     METRIC_REWRITES,
     METRIC_INDEXES_FREED,
     METRIC_INDEXES_MISSING,
+    METRIC_INDEXES_SKIPPED,
+    METRIC_CASCADE_DROPPED,
+    METRIC_OBJECTS_MISSING,
+    METRIC_VIEWS_KEPT,
+    METRIC_POLICIES_KEPT,
+    METRIC_TABLES_ANALYZED,
     METRIC_DROP_RETRIES,
+    METRIC_SWAPS_WAITING,
+    METRIC_SWAP_OLDEST_WAIT,
+    METRIC_MODELS_WAITING,
     METRIC_VACUUM_WAITING,
     METRIC_VACUUM_RUNNING,
     METRIC_VACUUM_OLDEST_WAIT,
@@ -35,13 +45,14 @@ enum metric {
 enum histogram {
     HISTOGRAM_VACUUM_WAIT,
     HISTOGRAM_VACUUM_RUN,
+    HISTOGRAM_SWAP_WAIT,
+    HISTOGRAM_SWAP_LOCK,
+    HISTOGRAM_MODEL_WAIT,
     HISTOGRAM_COUNT,
 };
 
-/* These are the only copy of each count. Limits, draining and exec's status read them too. */
+/* Only for reporting: nothing is decided from these. counters.c counts whatever is an event. */
 extern uint64_t metrics[METRIC_COUNT];
 
-/* Counts an event that a rule has named, if some metric is the number of those. */
-void metrics_count_event(const char *event);
 void metrics_observe(enum histogram histogram, uint64_t ms);
 void metrics_render(struct buffer *text);

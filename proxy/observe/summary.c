@@ -1,11 +1,18 @@
 #include "proxy/observe/summary.h"
 
-#include "proxy/config/settings.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <uthash.h>
+
+struct tally {
+    unsigned vacuums;
+    unsigned vacuums_failed;
+    uint64_t waited_ms;
+    uint64_t ran_ms;
+    unsigned freed;
+    unsigned missing;
+};
 
 struct row {
     char *node;
@@ -15,12 +22,10 @@ struct row {
 
 static struct row *rows;
 
-void summary_add(const char *node, struct tally tally)
+static void add_tally(const char *node, struct tally tally)
 {
     struct row *row;
 
-    if (settings.command != COMMAND_EXEC)
-        return;
     node = node ? node : "(no model)";
     HASH_FIND_STR(rows, node, row);
     if (!row) {
@@ -34,6 +39,23 @@ void summary_add(const char *node, struct tally tally)
     row->tally.ran_ms += tally.ran_ms;
     row->tally.freed += tally.freed;
     row->tally.missing += tally.missing;
+}
+
+void summary_on_event(const struct record *record)
+{
+    const json_t *fields = record->fields;
+    const char *node = field_text(fields, "node");
+
+    if (record->event == EVENT_VACUUM_FINISHED || record->event == EVENT_VACUUM_CANCELLED)
+        add_tally(node, (struct tally){.vacuums = 1,
+                                       .waited_ms = field_number(fields, "waited_ms"),
+                                       .ran_ms = field_number(fields, "ran_ms")});
+    else if (record->event == EVENT_VACUUM_FAILED)
+        add_tally(node, (struct tally){.vacuums_failed = 1});
+    else if (record->event == EVENT_REWRITE)
+        add_tally(node, (struct tally){.freed = (unsigned)field_number(fields, "freed")});
+    else if (record->event == EVENT_INDEX_MISSING)
+        add_tally(node, (struct tally){.missing = 1});
 }
 
 static int by_node(const struct row *a, const struct row *b)

@@ -176,11 +176,10 @@ static void back_off(struct job *job)
     const struct retry *retry = job_plan(job)->retry;
     unsigned delay_ms = retry_delay_ms(retry, job->retries++, (uint32_t)uv_hrtime());
 
-    metrics_count_event(retry->event);
-    conn_log(job->relay->conn, LEVEL_WARN, retry->event,
-             json_pack("{s:o*,s:i,s:i}", "statement",
-                       log_sql(job->steps.items[0].statement->redacted), "attempt",
-                       (int)job->retries, "delay_ms", (int)delay_ms));
+    conn_emit(job->relay->conn, event_named(retry->event),
+              json_pack("{s:o*,s:i,s:i}", "statement",
+                        log_sql(job->steps.items[0].statement->redacted), "attempt",
+                        (int)job->retries, "delay_ms", (int)delay_ms));
     job->state = JOB_AWAITING_RETRY;
     job->retry_at = now() + delay_ms;
     job->relay->conn->replies.urgent = false;

@@ -106,9 +106,9 @@ static void on_step_done(struct job *job, struct step *step)
 
     reports_on_success(&relay->reports, relay->conn, step->statement->redacted);
     if (plan->lacks_plpgsql) {
-        conn_log(relay->conn, LEVEL_WARN, "rewrite_skipped",
-                 json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->redacted), "reason",
-                           "the role may not use the language plpgsql"));
+        conn_emit(relay->conn, EVENT_REWRITE_SKIPPED,
+                  json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->redacted), "reason",
+                            "the role may not use the language plpgsql"));
     }
     if (plan->debt.sql)
         ledger_add(&relay->ledger, &plan->debt, &job->script->dialect);

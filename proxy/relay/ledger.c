@@ -1,7 +1,6 @@
 #include "proxy/relay/ledger.h"
 
 #include "proxy/observe/metrics.h"
-#include "proxy/observe/summary.h"
 #include "rules/owed.h"
 
 #include <stdlib.h>
@@ -67,15 +66,15 @@ void ledger_paid(struct ledger *ledger, struct owed *owed)
 }
 
 /* Takes over fields. */
-static void log_owed(const struct ledger *ledger, const struct owed *owed, enum level level,
-                     const char *event, json_t *fields)
+static void log_owed(const struct ledger *ledger, const struct owed *owed, enum event event,
+                     json_t *fields)
 {
     const struct script *script = owed->script;
     json_t *all = json_pack("{s:o*,s:o*}", "node", log_text(owed->node), "statement",
                             log_sql(script->count ? script->statements[0].redacted : NULL));
 
     json_object_update_new(all, fields);
-    conn_log(ledger->conn, level, event, all);
+    conn_emit(ledger->conn, event, all);
 }
 
 static bool is_redundant(const struct ledger *ledger, const struct owed *owed)
@@ -105,7 +104,7 @@ void ledger_add(struct ledger *ledger, struct debt *debt, const struct dialect *
     DL_APPEND(ledger->entries, owed);
     account(ledger, owed, 1);
     if (debt->is_vacuum) {
-        log_owed(ledger, owed, LEVEL_INFO, "vacuum_owed",
+        log_owed(ledger, owed, EVENT_VACUUM_OWED,
                  json_pack("{s:s}", "until",
                            debt->due == DUE_AT_DISCONNECT ? "disconnect" : "transaction_end"));
     }
@@ -140,7 +139,7 @@ static void on_transaction_end(struct ledger *ledger, struct owed *owed, bool co
         return;
     }
     if (owed->debt.promised) {
-        log_owed(ledger, owed, LEVEL_WARN, "vacuum_dropped",
+        log_owed(ledger, owed, EVENT_VACUUM_DROPPED,
                  json_pack("{s:s}", "reason", "its transaction failed"));
     }
     ledger_paid(ledger, owed);
@@ -211,12 +210,7 @@ void ledger_failed(struct ledger *ledger, struct owed *owed, const char *sqlstat
 {
     bool vacuum = owed->debt.is_vacuum;
 
-    if (vacuum) {
-        metrics[METRIC_VACUUM_OWED_FAILED]++;
-        summary_add(owed->node, (struct tally){.vacuums_failed = 1});
-    }
-    log_owed(ledger, owed, vacuum ? LEVEL_ERROR : LEVEL_WARN,
-             vacuum ? "vacuum_failed" : "check_skipped",
+    log_owed(ledger, owed, vacuum ? EVENT_VACUUM_FAILED : EVENT_CHECK_SKIPPED,
              json_pack("{s:o,s:s}", "sqlstate", log_text(sqlstate), "reason", reason));
     ledger_paid(ledger, owed);
 }

@@ -23,8 +23,8 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
 
     relay->told_fatal = true;
     if (!relay->conn->logged_in)
-        conn_log(relay->conn, LEVEL_WARN, "login_refused",
-                 json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
+        conn_emit(relay->conn, EVENT_LOGIN_REFUSED,
+                  json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
     if (!relay->job)
         return FORWARD;
     job_set_failure(relay->job, sqlstate, NULL, NULL);

@@ -2,8 +2,6 @@
 
 #include "parser/redact.h"
 #include "proxy/config/settings.h"
-#include "proxy/observe/metrics.h"
-#include "proxy/observe/summary.h"
 #include "proxy/wire/message.h"
 #include "rules/plan.h"
 
@@ -92,17 +90,17 @@ static json_t *redacted_sql(const json_t *report)
 
 static void log_warning(const struct conn *conn, json_t *report)
 {
-    const char *event = event_of(report);
+    enum event event;
+
+    if (!event_from_sql(event_of(report), &event))
+        return;
     json_t *fields = json_copy(report);
     json_t *sql = redacted_sql(report);
 
     json_object_del(fields, "event");
     json_object_del(fields, "sql");
     json_object_set_new(fields, "sql", sql);
-    conn_log(conn, LEVEL_WARN, event, fields);
-    metrics_count_event(event);
-    if (strcmp(event, "index_missing") == 0)
-        summary_add(conn->node, (struct tally){.missing = 1});
+    conn_emit(conn, event, fields);
 }
 
 /* Takes over ran. */
@@ -110,12 +108,9 @@ static void log_rewrite(const struct conn *conn, const char *redacted, json_t *r
 {
     if (settings.log_sql == LOG_SQL_NONE)
         forget(&ran);
-    conn_log(conn, LEVEL_INFO, "rewrite",
-             json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement", log_sql(redacted),
-                       "ran", ran));
-    metrics[METRIC_REWRITES]++;
-    metrics[METRIC_INDEXES_FREED] += count;
-    summary_add(conn->node, (struct tally){.freed = count});
+    conn_emit(conn, EVENT_REWRITE,
+              json_pack("{s:i,s:o*,s:o*}", "freed", (int)count, "statement", log_sql(redacted),
+                        "ran", ran));
 }
 
 void reports_on_success(struct reports *reports, const struct conn *conn, const char *redacted)

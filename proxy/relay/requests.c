@@ -62,16 +62,14 @@ static bool has_memory(struct relay *relay, size_t collected)
 
 static void log_statement(const struct relay *relay, const char *redacted)
 {
-    conn_log(relay->conn, LEVEL_INFO, "statement",
-             json_pack("{s:o}", "statement", log_text(redacted)));
+    conn_emit(relay->conn, EVENT_STATEMENT, json_pack("{s:o}", "statement", log_text(redacted)));
 }
 
 static void note_unread(const struct relay *relay, const struct frame *frame)
 {
-    metrics[METRIC_STATEMENTS_UNREAD]++;
-    conn_log(relay->conn, LEVEL_WARN, "statement_unread",
-             json_pack("{s:I,s:s}", "bytes", (json_int_t)frame->length, "reason",
-                       "it is over 16 MiB, so no rule applies to it"));
+    conn_emit(relay->conn, EVENT_STATEMENT_UNREAD,
+              json_pack("{s:I,s:s}", "bytes", (json_int_t)frame->length, "reason",
+                        "it is over 16 MiB, so no rule applies to it"));
 }
 
 /* Once for each text, when it is sure to be sent. */

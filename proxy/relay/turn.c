@@ -1,8 +1,6 @@
 #include "proxy/relay/turn.h"
 
 #include "proxy/net/clock.h"
-#include "proxy/observe/metrics.h"
-#include "proxy/observe/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,8 +9,8 @@
 #define REMINDER_MS 30000
 
 /* Takes over fields. holder may be NULL. */
-static void log_turn(const struct turn *turn, enum level level, const char *event,
-                     const struct lock_holder *holder, json_t *fields)
+static void log_turn(const struct turn *turn, enum event event, const struct lock_holder *holder,
+                     json_t *fields)
 {
     json_t *all = json_pack("{s:o}", "table", log_text(turn->lock.request.label));
 
@@ -21,7 +19,7 @@ static void log_turn(const struct turn *turn, enum level level, const char *even
         json_object_update_new(all, json_pack("{s:I,s:o}", "holder_pid", (json_int_t)holder->pid,
                                               "holder_table", log_text(holder->label)));
     }
-    conn_log(turn->conn, level, event, all);
+    conn_emit(turn->conn, event, all);
 }
 
 static json_int_t waited_ms(const struct turn *turn, uint64_t until)
@@ -71,7 +69,7 @@ char *turn_wait(struct turn *turn)
 
     if (known && !turn->queued) {
         turn->queued = true;
-        log_turn(turn, LEVEL_INFO, "vacuum_queued", &holder, NULL);
+        log_turn(turn, EVENT_VACUUM_QUEUED, &holder, NULL);
     }
     if (!turn->first_blocker.pid)
         turn->first_blocker = holder;
@@ -79,7 +77,7 @@ char *turn_wait(struct turn *turn)
         return NULL;
 
     turn->remind_at = now() + REMINDER_MS;
-    log_turn(turn, LEVEL_WARN, "vacuum_waiting", &holder,
+    log_turn(turn, EVENT_VACUUM_WAITING, &holder,
              json_pack("{s:I,s:o*}", "waited_ms", waited_ms(turn, now()), "holder_age_ms",
                        holder.pid ? json_integer((json_int_t)holder.age_ms) : NULL));
     char *blocker = turn_describe_wait(turn);
@@ -94,7 +92,7 @@ void turn_on_sent(struct turn *turn)
     if (turn->started)
         return;
     turn->started = true;
-    log_turn(turn, LEVEL_INFO, "vacuum_started", &turn->first_blocker,
+    log_turn(turn, EVENT_VACUUM_STARTED, &turn->first_blocker,
              json_pack("{s:o*,s:I}", "statement", log_sql(turn->vacuum->redacted), "waited_ms",
                        waited_ms(turn, now())));
 }
@@ -104,17 +102,10 @@ void turn_end(struct turn *turn, const char *outcome, bool running)
     uint64_t ran_ms = running ? now() - turn->sent_at : 0;
     json_int_t waited = waited_ms(turn, now() - ran_ms);
 
-    log_turn(turn, strcmp(outcome, "ok") == 0 ? LEVEL_INFO : LEVEL_WARN,
-             running ? "vacuum_finished" : "vacuum_cancelled", NULL,
+    log_turn(turn, running ? EVENT_VACUUM_FINISHED : EVENT_VACUUM_CANCELLED, NULL,
              json_pack("{s:o,s:I,s:o*}", "outcome", log_text(outcome), "waited_ms", waited,
                        "ran_ms", running ? json_integer((json_int_t)ran_ms) : NULL));
     lock_release(&turn->lock);
-
-    metrics_observe(HISTOGRAM_VACUUM_WAIT, (uint64_t)waited);
-    if (running)
-        metrics_observe(HISTOGRAM_VACUUM_RUN, ran_ms);
-    summary_add(turn->conn->node,
-                (struct tally){.vacuums = 1, .waited_ms = (uint64_t)waited, .ran_ms = ran_ms});
     lock_request_free(&turn->lock.request);
     free(turn);
 }

@@ -18,6 +18,8 @@
 #define GATHER_MS 1
 
 static struct conn *conns;
+static size_t open_count;
+static uint64_t last_id;
 static void (*on_last_closed)(void);
 
 static void stop_gathering(uv_timer_t *timer)
@@ -81,7 +83,7 @@ struct conn *conn_open(int fd)
 
     conn->client = stream_new(&EVENTS, conn);
     stream_adopt(conn->client, fd);
-    conn->id = ++metrics[METRIC_CONNECTIONS_TOTAL];
+    conn->id = ++last_id;
     conn->replies.to = conn->client;
     conn->requests.starved = conn->replies.starved = true;
     conn->references = 3; /* one for each handle */
@@ -91,7 +93,7 @@ struct conn *conn_open(int fd)
     uv_timer_init(uv_default_loop(), &conn->gather_timer);
     uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
     DL_APPEND(conns, conn);
-    metrics[METRIC_CONNECTIONS]++;
+    open_count++;
     return conn;
 }
 
@@ -154,7 +156,8 @@ static void wind_down(struct conn *conn)
     uv_close((uv_handle_t *)&conn->gather_timer, on_handle_closed);
     uv_close((uv_handle_t *)&conn->next_iteration, on_handle_closed);
     DL_DELETE(conns, conn);
-    if (--metrics[METRIC_CONNECTIONS] == 0 && on_last_closed)
+    conn_emit(conn, EVENT_CONNECTION_CLOSED, NULL);
+    if (--open_count == 0 && on_last_closed)
         on_last_closed();
 }
 
@@ -227,20 +230,29 @@ void conn_complain(struct conn *conn, const char *sqlstate, const char *format, 
     va_start(arguments, format);
     vsnprintf(cause, sizeof(cause), format, arguments);
     va_end(arguments);
-    metrics[METRIC_CONNECTIONS_REFUSED]++;
-    conn_log(conn, LEVEL_ERROR, "connection_failed",
-             json_pack("{s:s,s:o}", "sqlstate", sqlstate, "reason", log_text(cause)));
+    conn_emit(conn, EVENT_CONNECTION_FAILED,
+              json_pack("{s:s,s:o}", "sqlstate", sqlstate, "reason", log_text(cause)));
     send_fatal(conn, sqlstate, cause);
 }
 
-void conn_log(const struct conn *conn, enum level level, const char *event, json_t *fields)
+void conn_emit(const struct conn *conn, enum event event, json_t *fields)
 {
     json_t *all = json_pack("{s:o*,s:I,s:o*,s:o*,s:o*}", "node", log_text(conn->node), "conn",
                             (json_int_t)conn->id, "pid", conn->pid ? json_integer(conn->pid) : NULL,
                             "user", log_text(conn->user), "database", log_text(conn->database));
 
     json_object_update_new(all, fields);
-    log_event(level, event, all);
+    event_emit(event, all);
+}
+
+size_t conns_count(void)
+{
+    return open_count;
+}
+
+uint64_t conns_accepted(void)
+{
+    return last_id;
 }
 
 void conns_watch(void (*on_none)(void))
@@ -253,7 +265,7 @@ static void advance_all(void)
 {
     struct conn *conn;
     size_t count = 0;
-    struct conn **all = xalloc((metrics[METRIC_CONNECTIONS] + 1) * sizeof(struct conn *));
+    struct conn **all = xalloc((open_count + 1) * sizeof(struct conn *));
 
     DL_FOREACH (conns, conn)
         all[count++] = conn;

@@ -68,12 +68,16 @@ void conn_complain(struct conn *conn, const char *sqlstate, const char *format, 
     PRINTF_LIKE(3, 4);
 #define conn_fail(conn, ...) (conn_complain(conn, __VA_ARGS__), conn_finish(conn))
 
-/* Takes over fields, and puts the connection's own before them. */
-void conn_log(const struct conn *conn, enum level level, const char *event, json_t *fields);
+/* Emits an event with node, conn, pid, user and database first. Takes over fields, which win. */
+void conn_emit(const struct conn *conn, enum event event, json_t *fields);
 
 /* Keeps the memory, backlogs included, while another thread uses it. */
 void conn_ref(struct conn *conn);
 void conn_unref(struct conn *conn);
+
+/* How many connections are open, and how many there have ever been. */
+size_t conns_count(void);
+uint64_t conns_accepted(void);
 
 /* For stopping. on_none is called whenever the last connection has closed. */
 void conns_watch(void (*on_none)(void));

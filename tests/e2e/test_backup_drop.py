@@ -188,12 +188,14 @@ def test_a_cascade_that_was_rolled_back_is_not_logged(db, proxy):
     assert cascade(proxy) == []
 
 
-def test_more_views_are_logged_than_the_servers_notice_has_room_for(db, proxy):
+def test_more_views_are_counted_than_the_servers_notice_has_room_for(db, proxy):
     db.sql(BACKUP + "".join(f"; create view v{n} as table t__dbt_backup" for n in range(120)))
 
     succeed(proxy.wire(**AS_DBT), DROP_BACKUP)
 
-    assert len(cascade(proxy)) == 120
+    proxy.stop()
+    assert len(cascade(proxy)) == 20
+    assert [event["lines"] for event in proxy.events("losses_not_logged")] == [100]
 
 
 @pytest.mark.parametrize(

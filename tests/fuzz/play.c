@@ -3,7 +3,8 @@
 #include "proxy/config/settings.h"
 #include "proxy/lock/lock.h"
 #include "proxy/login/greeting.h"
-#include "proxy/observe/metrics.h"
+#include "proxy/observe/counters.h"
+#include "proxy/observe/status.h"
 #include "proxy/wire/conn.h"
 #include "proxy/wire/message.h"
 #include "tests/fuzz/fuzz.h"
@@ -14,19 +15,19 @@
 #define SESSIONS 2
 #define BYTES(literal) ((struct slice){literal, sizeof(literal) - 1})
 
-/* An event is one of these, a byte for the connection and side, a byte of argument, and a text. */
-enum event {
-    EVENT_BYTES,
-    EVENT_MESSAGE,    /* the argument is its type */
-    EVENT_LONG_QUERY, /* padded, so that it goes to the pool */
-    EVENT_ANSWER,     /* the server answers all; the argument is its status, and the text its tag */
-    EVENT_REFUSE,     /* the server fails what it next runs; the text is the error's body */
-    EVENT_DIAL,
-    EVENT_END,
-    EVENT_CONGESTION,
-    EVENT_TIME,
-    EVENT_WORK,
-    EVENT_COUNT,
+/* A move is one of these, a byte for the connection and side, a byte of argument, and a text. */
+enum move {
+    MOVE_BYTES,
+    MOVE_MESSAGE,    /* the argument is its type */
+    MOVE_LONG_QUERY, /* padded, so that it goes to the pool */
+    MOVE_ANSWER,     /* the server answers all; the argument is its status, and the text its tag */
+    MOVE_REFUSE,     /* the server fails what it next runs; the text is the error's body */
+    MOVE_DIAL,
+    MOVE_END,
+    MOVE_CONGESTION,
+    MOVE_TIME,
+    MOVE_WORK,
+    MOVE_COUNT,
 };
 
 enum {
@@ -105,7 +106,7 @@ static void answer(struct peer *server, char status, struct slice text, bool ref
 
 static void play_event(struct session sessions[], struct reader *input)
 {
-    enum event event = (unsigned char)read_byte(input) % EVENT_COUNT;
+    enum move move = (unsigned char)read_byte(input) % MOVE_COUNT;
     char whose = read_byte(input);
     char argument = read_byte(input);
     size_t length = (unsigned char)read_byte(input);
@@ -114,30 +115,30 @@ static void play_event(struct session sessions[], struct reader *input)
     struct peer *peer = whose & OF_SERVER ? &session->server : &session->client;
 
     input->rest = slice_from(input->rest, text.length);
-    switch (event) {
-    case EVENT_BYTES:
+    switch (move) {
+    case MOVE_BYTES:
         peer_send(peer, text);
         break;
-    case EVENT_MESSAGE:
+    case MOVE_MESSAGE:
         send_message(peer, argument, text);
         break;
-    case EVENT_LONG_QUERY:
+    case MOVE_LONG_QUERY:
         send_long_query(&session->client, text, (size_t)argument & 0x7f);
         break;
-    case EVENT_ANSWER:
-    case EVENT_REFUSE:
-        answer(&session->server, argument, text, event == EVENT_REFUSE);
+    case MOVE_ANSWER:
+    case MOVE_REFUSE:
+        answer(&session->server, argument, text, move == MOVE_REFUSE);
         break;
-    case EVENT_DIAL:
+    case MOVE_DIAL:
         world_answer_dial(session, argument & 1, argument & 2);
         break;
-    case EVENT_END:
+    case MOVE_END:
         peer_end(peer, argument & 1);
         break;
-    case EVENT_CONGESTION:
+    case MOVE_CONGESTION:
         peer_toggle_congestion(peer);
         break;
-    case EVENT_TIME:
+    case MOVE_TIME:
         world_pass_time((unsigned char)argument * UINT64_C(200));
         break;
     default:
@@ -158,6 +159,9 @@ static void log_in(struct session *session)
 
 static void choose_settings(char bits)
 {
+    events_subscribe(log_on_event);
+    events_subscribe(counters_on_event);
+    events_subscribe(status_on_event);
     settings = (struct settings){
         .command = COMMAND_SERVE,
         .sslmode = SSLMODE_PREFER,
@@ -224,7 +228,7 @@ void play(struct slice input, bool logged_in)
     hang_up(sessions);
 
     locks_update_gauges();
-    require(metrics[METRIC_CONNECTIONS] == 0);
+    require(conns_count() == 0);
     require(metrics[METRIC_VACUUM_RUNNING] == 0 && metrics[METRIC_VACUUM_WAITING] == 0);
     require(metrics[METRIC_VACUUM_OWED] == 0);
     require(metrics[METRIC_INSPECTION_BYTES] == 0);

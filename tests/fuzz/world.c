@@ -2,7 +2,7 @@
 
 #include "proxy/login/greeting.h"
 #include "proxy/net/tls.h"
-#include "proxy/observe/sink.h"
+#include "proxy/observe/writer.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/param.h>
@@ -220,7 +220,7 @@ size_t tls_channel_binding(const SSL *tls, unsigned char hash[EVP_MAX_MD_SIZE])
 
 /* The log */
 
-bool sink_write(struct slice line)
+bool writer_write(struct slice line)
 {
     require(memchr(line.data, '\n', line.length) == line.data + line.length - 1);
     return true;

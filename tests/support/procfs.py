@@ -16,14 +16,6 @@ def is_dead(pid):
     return status(pid).get("State", "Z").startswith("Z")
 
 
-def is_at_rest(pid):
-    """Whether no thread is running or about to. The main thread, which wakes others, is first."""
-    threads = [pid]
-    with suppress(FileNotFoundError, ProcessLookupError):
-        threads += [int(path.name) for path in Path(f"/proc/{pid}/task").iterdir()]
-    return all(status(thread).get("State", "S")[0] not in "RD" for thread in threads)
-
-
 def children(parent):
     pids = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
     return [pid for pid in pids if status(pid).get("PPid") == str(parent)]

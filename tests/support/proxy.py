@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
@@ -18,6 +19,9 @@ from .wait import TIMEOUT, wait_until
 BINARY = Path(os.environ.get("DDLGATE_TEST_BINARY", ROOT / "build/test/ddlgate")).absolute()
 
 _SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
+_STATUS_LINE = re.compile(
+    r'^(?:\S+ info  status |\{"time":"[^"]*","level":"info","event":"status").*\n', re.M
+)
 _WILDCARDS = {"0.0.0.0": LOOPBACK, "::": "::1"}
 
 # How long open connections get to close by themselves before the second SIGTERM.
@@ -67,6 +71,7 @@ class Proxy(Endpoint):
         self._directory = Path(tempfile.mkdtemp(prefix="ddlgate-"))
         self._log_path = self._directory / "log"
         self._killed = False
+        self._flushing = threading.Lock()
         self.state_home = self._directory / "state"
         env = environment(self.state_home, env)
         options = _with_defaults(list(map(str, options)), env, upstream)
@@ -89,22 +94,30 @@ class Proxy(Endpoint):
         self.close()
 
     def log(self):
-        """Everything logged so far. A thread writes it, so it may trail a reply by a moment."""
-        with suppress(TimeoutError):  # It is under constant load.
-            wait_until(lambda: procfs.is_at_rest(self.pid), timeout=2)
-        return self._log_path.read_text(errors="replace")
+        """Everything that was logged before this call.
+
+        A thread writes the log, in order. SIGUSR1 adds a status line, so once that line is in the
+        file, all earlier ones are. Those status lines are left out of the result.
+        """
+        with self._flushing:
+            seen = self._log_path.stat().st_size
+            self.process.send_signal(signal.SIGUSR1)
+            self._wait(
+                lambda: self.process.poll() is not None or _STATUS_LINE.search(self._read(seen)),
+                "the status line",
+            )
+        return self._written()
 
     def events(self, name=None, **fields):
         """The JSON log's events that have this name and these values."""
-        wanted = fields | ({"event": name} if name else {})
-        whole_lines = self.log().split("\n")[:-1]
-        events = (json.loads(line) for line in whole_lines if line.startswith("{"))
-        return [e for e in events if all(e.get(key) == value for key, value in wanted.items())]
+        return _matching(self.log(), name, fields)
 
     def wait_for(self, name, count=1, timeout=TIMEOUT, **fields):
         """Waits until `count` such events have been logged, and returns the count-th."""
         what = f"{count} {name} event(s) with {fields}"
-        return self._wait(lambda: self.events(name, **fields)[count - 1 :], what, timeout)[0]
+        return self._wait(
+            lambda: _matching(self._written(), name, fields)[count - 1 :], what, timeout
+        )[0]
 
     def get(self, path, method="GET"):
         """Asks the --http server. Returns the response, with its body as `text`."""
@@ -185,7 +198,7 @@ class Proxy(Endpoint):
     def _address(self, event):
         """The host and port that an event announced, in either format of the log."""
         pattern = rf'\b{event}\b.*?\baddress(?:=|": ?)"?\[?([^\s"\]]+)\]?:(\d+)\D'
-        match = re.search(pattern, self.log())
+        match = re.search(pattern, self._written())
         return match and (_WILDCARDS.get(match[1], match[1]), int(match[2]))
 
     def _wait(self, condition, what, timeout=TIMEOUT):
@@ -196,7 +209,22 @@ class Proxy(Endpoint):
         return value
 
     def _log_tail(self):
-        return self.log()[-8000:]
+        return self._written()[-8000:]
+
+    def _read(self, offset):
+        with self._log_path.open("rb") as log:
+            log.seek(offset)
+            return log.read().decode(errors="replace")
+
+    def _written(self):
+        """What has reached the file, which may trail what was logged."""
+        return _STATUS_LINE.sub("", self._read(0))
+
+
+def _matching(log, name, fields):
+    wanted = fields | ({"event": name} if name else {})
+    events = (json.loads(line) for line in log.split("\n")[:-1] if line.startswith("{"))
+    return [e for e in events if all(e.get(key) == value for key, value in wanted.items())]
 
 
 def _with_defaults(options, env, upstream):

@@ -3,10 +3,10 @@
 
 #include "base/buffer.h"
 
-void sink_start(void);
+void writer_start(void);
 
 /* Returns false, having taken nothing, when too much is waiting to be written. */
-bool sink_write(struct slice line);
+bool writer_write(struct slice line);
 
 /* Waits for what is left, but not for long if nobody reads it. */
-void sink_stop(void);
+void writer_stop(void);
