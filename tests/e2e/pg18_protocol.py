@@ -1,6 +1,6 @@
 """What needs PostgreSQL 18's server or its libpq.
 
-pytest does not collect this file by its name. scripts/test-pg18 runs it.
+pytest does not collect this file by its name. `scripts/test-pg 18` runs it.
 """
 
 import signal
