@@ -1,6 +1,7 @@
 #include "proxy/login/greeting.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/lock/lockdb.h"
 #include "proxy/login/cancel.h"
 #include "proxy/login/login.h"
 #include "proxy/net/address.h"
@@ -32,7 +33,8 @@ unsigned greeting_set_limit(void)
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     /* Two for each client, and some for cancel requests and for telling others that we are full. */
-    rlim_t reserved = RESERVED_DESCRIPTORS + settings.vacuum_slots;
+    rlim_t reserved = RESERVED_DESCRIPTORS + settings.vacuum_slots +
+                      (settings.lock_url ? LOCKDB_SESSION_LIMIT : 0);
     rlim_t usable = files.rlim_cur > reserved ? files.rlim_cur - reserved : 0;
     client_limit = (unsigned)MAX(MIN(usable / 5 * 2, CLIENT_LIMIT), 1);
     return client_limit;
@@ -47,8 +49,11 @@ static void on_encryption_request(struct greeting *greeting, const struct startu
 {
     struct conn *conn = greeting->conn;
     bool gss = request->kind == STARTUP_GSS_REQUEST;
+    struct slice following = slice_from(pump_backlog(&conn->requests), request->packet.length);
 
-    if (conn->client->tls || (gss && greeting->declined_gss)) {
+    if (startup_read(following).kind == STARTUP_TERMINATE) {
+        conn_finish(conn);
+    } else if (conn->client->tls || (gss && greeting->declined_gss)) {
         conn_fail(conn, "08P01", "the client asked for encryption twice");
     } else if (gss) {
         greeting->declined_gss = true;
@@ -56,8 +61,8 @@ static void on_encryption_request(struct greeting *greeting, const struct startu
     } else if (request->kind == STARTUP_DIRECT_TLS) {
         greeting->direct_tls = true;
         stream_start_tls(conn->client, tls_for_client(), request->packet);
-    } else if (pump_backlog(&conn->requests).length > request->packet.length) {
-        /* Anyone on the path could have put it there, to be taken as the client's. */
+    } else if (following.length) {
+        /* Anyone on the path could have added this plaintext, to have it taken as the client's. */
         conn_fail(conn, "08P01", "unencrypted data followed the request for TLS");
     } else {
         answer(conn, "S");
@@ -84,6 +89,13 @@ static void on_login(struct conn *conn, const struct startup *startup)
         login_start(conn, startup, remote);
 }
 
+/* As PostgreSQL does, sends nothing to a peer that would not understand an error. */
+static void on_foreign_protocol(struct conn *conn)
+{
+    conn_drop_client(conn);
+    conn_fail(conn, "08P01", "this is not a PostgreSQL client");
+}
+
 static void on_packet(struct greeting *greeting, const struct startup *startup)
 {
     struct conn *conn = greeting->conn;
@@ -91,6 +103,10 @@ static void on_packet(struct greeting *greeting, const struct startup *startup)
     /* Without ALPN, this could be a client of some other protocol that was steered here. */
     if (greeting->direct_tls && !tls_has_alpn(conn->client->tls))
         conn_fail(conn, "08P01", "direct TLS needs the ALPN protocol \"postgresql\"");
+    else if (startup->kind == STARTUP_TERMINATE)
+        conn_finish(conn);
+    else if (startup->kind == STARTUP_FOREIGN)
+        on_foreign_protocol(conn);
     else if (startup->kind == STARTUP_INVALID)
         conn_fail(conn, "08P01", "%s", startup->problem);
     else if (startup->kind == STARTUP_CANCEL)
@@ -105,7 +121,7 @@ static void on_client_gone(struct conn *conn)
 {
     const struct stream *client = conn->client;
 
-    /* One that merely connects and leaves is a health check. */
+    /* A client that merely connects and leaves is a health check, and is not logged. */
     if (client && client->tls && client->error) {
         conn_emit(conn, EVENT_TLS_FAILED,
                   json_pack("{s:s,s:s}", "reason", client->error, "hint",

@@ -3,6 +3,7 @@
 #include "proxy/config/settings.h"
 #include "proxy/login/scram.h"
 #include "proxy/login/scram_login.h"
+#include "proxy/net/clock.h"
 #include "proxy/net/dial.h"
 #include "proxy/net/tls.h"
 #include "proxy/relay/relay.h"
@@ -10,17 +11,28 @@
 
 #include <stdlib.h>
 
-/* For all messages in both directions. One may be a token of several kilobytes. */
+/* For all of a login's messages in both directions. One may be a token of several kilobytes. */
 #define LOGIN_LIMIT (128 * KIB)
+
+/*
+ * The client's connect_timeout and the server's authentication_timeout normally end a login, as on
+ * a direct connection. This is only a backstop: the highest value that the server's setting takes.
+ */
+#define LOGIN_DEADLINE_S 600
+
+/* A client that leaves after waiting this long for the warehouse has probably timed out. */
+#define SLOW_DIAL_MS 1000
 
 struct login {
     struct conn *conn;
     struct buffer packet;
     bool remote;
+    uint64_t started_at;
     struct dial *dial;
     bool challenged; /* the warehouse has asked for some proof */
     bool retry_in_plaintext;
-    bool negotiated; /* the client has had a NegotiateProtocolVersion, and takes no second */
+    bool negotiated;  /* the client has had a NegotiateProtocolVersion, and takes no second */
+    bool hid_binding; /* the next message is the answer to an offer of SCRAM without -PLUS */
     struct scram_login *scram_login;
     size_t bytes;
 };
@@ -71,9 +83,29 @@ static enum verdict count_frame(struct login *login, const struct frame *frame,
     return verdict;
 }
 
+/*
+ * SCRAM's flag "y" says that the client could bind the channel but saw no offer. The server did
+ * make one, and would refuse. The flag cannot be changed, since the client's proof covers it.
+ */
+static enum verdict on_unbound_scram(struct login *login, const struct frame *frame)
+{
+    struct reader reader = {.rest = frame->body};
+
+    login->hid_binding = false;
+    read_string(&reader); /* the mechanism */
+    read_u32(&reader);    /* the length of what follows */
+    if (read_byte(&reader) != 'y')
+        return FORWARD;
+    conn_fail(login->conn, "28000",
+              "this client reached ddlgate without TLS but says that it supports SCRAM channel "
+              "binding, which the warehouse refuses because ddlgate reaches it with TLS; connect "
+              "with TLS (sslmode=require), or turn channel binding off in the client");
+    return DROP;
+}
+
 static enum verdict on_request(void *context, const struct frame *frame)
 {
-    /* Whatever else a login may use, these are for the relay to see. */
+    /* These requests wait for the relay. A message of any other type may be part of a login. */
     static const char requests[] = {MSG_QUERY,   MSG_PARSE,         MSG_BIND,
                                     MSG_EXECUTE, MSG_DESCRIBE,      MSG_CLOSE,
                                     MSG_SYNC,    MSG_FUNCTION_CALL, MSG_TERMINATE};
@@ -84,9 +116,11 @@ static enum verdict on_request(void *context, const struct frame *frame)
     enum verdict verdict = admit_frame(login, frame);
     if (verdict != FORWARD)
         return verdict;
-    return count_frame(login, frame,
-                       login->scram_login ? scram_login_on_request(login->scram_login, frame)
-                                          : FORWARD);
+    if (login->scram_login)
+        verdict = scram_login_on_request(login->scram_login, frame);
+    else if (login->hid_binding && frame->type == MSG_PASSWORD)
+        verdict = on_unbound_scram(login, frame);
+    return count_frame(login, frame, verdict);
 }
 
 static bool shares_certificate(const struct conn *conn)
@@ -115,6 +149,7 @@ static enum verdict on_mechanisms(struct login *login, struct reader mechanisms)
 
     /* libpq takes an offer of binding without TLS for an attack. */
     if (binds && !conn->client->tls) {
+        login->hid_binding = true;
         pump_emit(&conn->replies, &unbound);
         return DROP;
     }
@@ -129,7 +164,7 @@ static enum verdict on_accepted(struct login *login)
 {
     struct conn *conn = login->conn;
 
-    /* The warehouse may trust our address, but it was not the one that knocked. */
+    /* The warehouse trusts ddlgate's address, and cannot see that the client is elsewhere. */
     if (login->remote && !login->challenged && !settings.allow_trust) {
         conn_fail(conn, "28000",
                   "the warehouse asked for no password, and this client is not on loopback; make "
@@ -164,7 +199,7 @@ static enum verdict on_refused(struct login *login, const struct frame *frame)
     struct conn *conn = login->conn;
     const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
 
-    /* As in libpq: pg_hba.conf may admit this user only without TLS. Its error then says so. */
+    /* pg_hba.conf may admit this user only without TLS, so try that too, as libpq does. */
     if (settings.sslmode == SSLMODE_PREFER && conn->server->tls && !login->challenged &&
         strcmp(sqlstate, "28000") == 0) {
         login->retry_in_plaintext = true;
@@ -196,7 +231,7 @@ static enum verdict on_reply(void *context, const struct frame *frame)
     return frame->type == MSG_ERROR ? on_refused(login, frame) : verdict;
 }
 
-/* One that has shut only its sending side, with requests on their way, still wants the replies. */
+/* A client that has sent requests and then shut only its sending side still wants the replies. */
 static bool client_gave_up(const struct conn *conn)
 {
     struct slice held = pump_backlog(&conn->requests);
@@ -205,13 +240,28 @@ static bool client_gave_up(const struct conn *conn)
            (conn->client->ended && (!held.length || conn->requests.starved));
 }
 
+/* The client reports only its own timeout, so the log has to name the warehouse as the cause. */
+static void on_client_gave_up(struct login *login)
+{
+    struct conn *conn = login->conn;
+    uint64_t waited_ms = now() - login->started_at;
+
+    if (login->dial && waited_ms >= SLOW_DIAL_MS) {
+        conn_drop_client(conn);
+        conn_complain(conn, "08001",
+                      "the client left after %u s, in which the warehouse at %s had not answered",
+                      (unsigned)(waited_ms / 1000), settings.upstream.text);
+    }
+    conn_finish(conn);
+}
+
 static void advance(void *state)
 {
     struct login *login = state;
     struct conn *conn = login->conn;
 
     if (client_gave_up(conn)) {
-        conn_finish(conn);
+        on_client_gave_up(login);
     } else if (conn->requests.lost || conn->replies.lost) {
         conn_fail(conn, "08P01", "the %s sent a message of impossible length",
                   conn->requests.lost ? "client" : "warehouse");
@@ -233,6 +283,8 @@ void login_start(struct conn *conn, const struct startup *startup, bool remote)
 
     login->conn = conn;
     login->remote = remote;
+    login->started_at = now();
+    conn_set_login_deadline(conn, LOGIN_DEADLINE_S);
     buffer_add(&login->packet, startup->packet.data, startup->packet.length);
     login->dial = dial_start(NULL, false, on_dialled, login);
     conn_enter(conn, &phase, login);

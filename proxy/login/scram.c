@@ -1,20 +1,18 @@
 #include "proxy/login/scram.h"
 
-#include <ctype.h>
+#include "proxy/login/saslprep.h"
+
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
-#include <stringprep.h>
 
 #define KEY_SIZE SHA256_DIGEST_LENGTH
 #define NONCE_SIZE 18
 #define CHALLENGE_LIMIT KIB
 /* About half a second of one core. PostgreSQL's default is 4,096. */
 #define ITERATION_LIMIT 1000000
-/* Normalising takes more than linear time, and only machines have longer passwords. */
-#define SASLPREP_LIMIT KIB
 
 struct scram {
     char *password;
@@ -117,23 +115,13 @@ const char *scram_read_challenge(struct scram *scram, struct slice challenge)
     return NULL;
 }
 
-/* As in PostgreSQL, a password that SASLprep refuses is used as it is. */
 static void prepare_password(struct scram *scram)
 {
-    const char *at = scram->password;
-    char *prepared = NULL;
+    char *prepared = saslprep(scram->password);
 
-    while (*at && isascii(*at))
-        at++;
-    if (!*at || strlen(scram->password) > SASLPREP_LIMIT)
-        return;
-    if (stringprep_profile(scram->password, &prepared, "SASLprep", STRINGPREP_NO_UNASSIGNED) ==
-            STRINGPREP_OK &&
-        *prepared) {
+    if (prepared) {
         wipe(&scram->password);
         scram->password = prepared;
-    } else {
-        wipe(&prepared);
     }
 }
 

@@ -9,7 +9,7 @@
 #define GSS_CODE 80877104
 #define TLS_HANDSHAKE_RECORD 0x16
 
-/* Redshift's drivers can ask for this, after which nothing could be read. */
+/* Redshift's drivers can ask for compression, which would hide every message from ddlgate. */
 #define COMPRESSION "_pq_.compression"
 
 static struct startup invalid(const char *problem)
@@ -47,8 +47,13 @@ struct startup startup_read(struct slice input)
 
     if (input.length && *input.data == TLS_HANDSHAKE_RECORD)
         return (struct startup){STARTUP_DIRECT_TLS, .packet = input};
-    if (!reader.overrun && (length < PREAMBLE_SIZE || length > STARTUP_LIMIT))
-        return invalid("the start-up packet is over 32 KiB, or this is not a PostgreSQL client");
+    if (input.length && *input.data == MSG_TERMINATE)
+        return (struct startup){.kind = STARTUP_TERMINATE};
+    /* A first byte that is not zero would mean 16 MiB or more. It is the text of some protocol. */
+    if (!reader.overrun && (length < PREAMBLE_SIZE || *input.data))
+        return (struct startup){.kind = STARTUP_FOREIGN};
+    if (!reader.overrun && length > STARTUP_LIMIT)
+        return invalid("the start-up packet is over 32 KiB");
     if (reader.overrun || input.length < length)
         return (struct startup){.kind = STARTUP_INCOMPLETE};
 

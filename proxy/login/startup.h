@@ -9,6 +9,8 @@
 enum startup_kind {
     STARTUP_INCOMPLETE,
     STARTUP_INVALID,
+    STARTUP_FOREIGN,   /* not this protocol at all */
+    STARTUP_TERMINATE, /* the client leaves without having begun, as node-postgres can */
     STARTUP_DIRECT_TLS,
     STARTUP_SSL_REQUEST,
     STARTUP_GSS_REQUEST,

@@ -6,10 +6,15 @@
 #include "proxy/net/tls.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* Both fit the login deadline. The last address gets longer, for a warehouse that has to wake. */
-#define ADDRESS_TIMEOUT_MS 5000
-#define DIAL_TIMEOUT_MS 25000
+/*
+ * A paused warehouse may take a minute to wake, and is as silent meanwhile as a dead address. So
+ * addresses are tried in rounds, each with twice the timeout of the last. One that fails outright
+ * is left out of later rounds, and the only one left gets all the time that remains.
+ */
+#define FIRST_ADDRESS_TIMEOUT_MS 5000
+#define DIAL_TIMEOUT_MS 300000
 
 static const char SSL_REQUEST[] = {0, 0, 0, 8, 0x04, (char)0xd2, 0x16, 0x2f};
 
@@ -23,13 +28,16 @@ struct dial {
     dial_done *done;
     void *owner;
     bool plaintext;
-    struct addrinfo *failed_tls; /* under prefer, the address to try again without */
-    uint64_t started_at;
-    unsigned references; /* the timer's, and the resolver's */
+    struct addrinfo *failed_tls; /* under prefer, the address to try again without TLS */
+    uint64_t deadline;
+    uint64_t address_timeout_ms; /* in this round */
+    unsigned references;         /* the timer's, and the resolver's */
     uv_timer_t timer;
     uv_getaddrinfo_t resolver;
     struct addrinfo *addresses;
-    struct addrinfo *address; /* the one being tried */
+    struct addrinfo **candidates; /* the addresses that have not failed */
+    size_t candidate_count;
+    size_t current; /* the candidate being tried */
     struct stream *stream;
     struct buffer answer;
     struct buffer problems;
@@ -37,11 +45,17 @@ struct dial {
 
 static void try_address(struct dial *dial);
 
+static struct addrinfo *current_address(const struct dial *dial)
+{
+    return dial->candidates[dial->current];
+}
+
 static void unref(struct dial *dial)
 {
     if (--dial->references)
         return;
     uv_freeaddrinfo(dial->addresses);
+    free(dial->candidates);
     buffer_free(&dial->answer);
     buffer_free(&dial->problems);
     free(dial);
@@ -78,26 +92,29 @@ static void finish(struct dial *dial, const char *cause)
     free(problem);
 }
 
-static void note_problem(struct dial *dial, const char *cause)
+static void drop_address(struct dial *dial, const char *cause)
 {
+    const struct addrinfo *failed = current_address(dial);
     struct sockaddr_storage address = {0};
 
-    memcpy(&address, dial->address->ai_addr, dial->address->ai_addrlen);
+    memcpy(&address, failed->ai_addr, failed->ai_addrlen);
     buffer_printf(&dial->problems, "%s%s", dial->problems.length ? "; " : "", cause);
     if (!endpoint_is_numeric(&settings.upstream))
         buffer_printf(&dial->problems, " (%s)", address_endpoint(&address).host);
-    dial->address = dial->address->ai_next;
+    dial->candidate_count--;
+    for (size_t i = dial->current; i < dial->candidate_count; i++)
+        dial->candidates[i] = dial->candidates[i + 1];
 }
 
 static void try_next_address(struct dial *dial, const char *cause)
 {
-    note_problem(dial, cause);
+    drop_address(dial, cause);
     try_address(dial);
 }
 
 static void on_connection(struct dial *dial)
 {
-    if (dial->plaintext || dial->address == dial->failed_tls) {
+    if (dial->plaintext || current_address(dial) == dial->failed_tls) {
         finish(dial, NULL);
         return;
     }
@@ -106,7 +123,7 @@ static void on_connection(struct dial *dial)
     stream_set_reading(dial->stream, true);
 }
 
-/* Nothing that comes before TLS can be trusted, so none of it is kept or shown. */
+/* Bytes that arrive before TLS cannot be trusted, so they are neither kept nor shown. */
 static void on_tls_answer(struct dial *dial)
 {
     char answer = dial->answer.data[0];
@@ -128,7 +145,7 @@ static void on_tls_answer(struct dial *dial)
 static void on_handshake_failed(struct dial *dial)
 {
     if (settings.sslmode == SSLMODE_PREFER) {
-        dial->failed_tls = dial->address;
+        dial->failed_tls = current_address(dial);
         try_address(dial);
         return;
     }
@@ -161,21 +178,22 @@ static void on_data(void *owner, struct stream *stream, struct slice data)
     on_change(owner);
 }
 
-static uint64_t patience_ms(const struct dial *dial)
+static uint64_t timeout_ms(const struct dial *dial)
 {
-    uint64_t spent = now() - dial->started_at;
+    uint64_t remaining = dial->deadline - MIN(now(), dial->deadline);
 
-    if (dial->address->ai_next || spent + ADDRESS_TIMEOUT_MS > DIAL_TIMEOUT_MS)
-        return ADDRESS_TIMEOUT_MS;
-    return DIAL_TIMEOUT_MS - spent;
+    return dial->candidate_count == 1 ? remaining : MIN(remaining, dial->address_timeout_ms);
 }
 
 static void on_timeout(uv_timer_t *timer)
 {
     struct dial *dial = timer->data;
 
-    if (dial->address)
-        note_problem(dial, "timed out");
+    dial->current++;
+    if (now() >= dial->deadline) {
+        for (dial->current = 0; dial->candidate_count;)
+            drop_address(dial, "timed out");
+    }
     try_address(dial);
 }
 
@@ -185,15 +203,19 @@ static void try_address(struct dial *dial)
 
     dial->state = AWAITING_CONNECTION;
     dial->answer.length = 0;
-    while (dial->address) {
+    while (dial->candidate_count) {
+        if (dial->current == dial->candidate_count) {
+            dial->current = 0;
+            dial->address_timeout_ms *= 2;
+        }
         stream_close(dial->stream);
         dial->stream = stream_new(&events, dial);
-        int status = stream_connect(dial->stream, dial->address->ai_addr);
+        int status = stream_connect(dial->stream, current_address(dial)->ai_addr);
         if (status == 0) {
-            uv_timer_start(&dial->timer, on_timeout, patience_ms(dial), 0);
+            uv_timer_start(&dial->timer, on_timeout, timeout_ms(dial), 0);
             return;
         }
-        note_problem(dial, uv_strerror(status));
+        drop_address(dial, uv_strerror(status));
     }
     finish(dial, dial->problems.data);
 }
@@ -202,11 +224,14 @@ static void on_resolved(uv_getaddrinfo_t *resolver, int status, struct addrinfo 
 {
     struct dial *dial = resolver->data;
 
-    dial->addresses = dial->address = addresses;
-    if (dial->done && status < 0) {
-        buffer_printf(&dial->problems, "its name does not resolve: %s", uv_strerror(status));
-        dial->address = NULL;
+    dial->addresses = addresses;
+    for (struct addrinfo *address = addresses; address; address = address->ai_next) {
+        dial->candidates =
+            xgrow(dial->candidates, dial->candidate_count, sizeof(struct addrinfo *));
+        dial->candidates[dial->candidate_count++] = address;
     }
+    if (status < 0)
+        buffer_printf(&dial->problems, "its name does not resolve: %s", uv_strerror(status));
     if (dial->done)
         try_address(dial);
     unref(dial);
@@ -222,7 +247,8 @@ struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dia
     dial->done = done;
     dial->owner = owner;
     dial->plaintext = plaintext || settings.sslmode == SSLMODE_DISABLE;
-    dial->started_at = now();
+    dial->deadline = now() + DIAL_TIMEOUT_MS;
+    dial->address_timeout_ms = FIRST_ADDRESS_TIMEOUT_MS;
     dial->references = 2;
     dial->timer.data = dial->resolver.data = dial;
     uv_timer_init(uv_default_loop(), &dial->timer);

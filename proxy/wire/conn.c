@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define LOGIN_DEADLINE_S 30
+/* For the start-up packet to arrive. It is the default of PostgreSQL's authentication_timeout. */
+#define GREETING_DEADLINE_S 60
 
 /*
  * PostgreSQL sends results 8 KB at a time, and waking for each piece is most of a relay's cost.
@@ -71,10 +72,16 @@ static void on_timer(uv_timer_t *timer)
     struct conn *conn = timer->data;
 
     if (!conn->logged_in) {
-        conn_fail(conn, "57P05", "login did not finish within %d s", LOGIN_DEADLINE_S);
+        conn_fail(conn, "57P05", "login did not finish within %u s", conn->login_deadline_s);
         conn_drop_client(conn);
     }
     conn_advance(conn);
+}
+
+void conn_set_login_deadline(struct conn *conn, unsigned seconds)
+{
+    conn->login_deadline_s = seconds;
+    uv_timer_start(&conn->timer, on_timer, seconds * UINT64_C(1000), 0);
 }
 
 struct conn *conn_open(int fd)
@@ -91,7 +98,7 @@ struct conn *conn_open(int fd)
     uv_idle_init(uv_default_loop(), &conn->next_iteration);
     uv_timer_init(uv_default_loop(), &conn->timer);
     uv_timer_init(uv_default_loop(), &conn->gather_timer);
-    uv_timer_start(&conn->timer, on_timer, LOGIN_DEADLINE_S * UINT64_C(1000), 0);
+    conn_set_login_deadline(conn, GREETING_DEADLINE_S);
     DL_APPEND(conns, conn);
     open_count++;
     return conn;

@@ -23,6 +23,7 @@ struct conn {
     struct pump requests;
     struct pump replies;
     bool logged_in; /* until then, the login deadline runs */
+    unsigned login_deadline_s;
 
     /* For the log. */
     uint64_t id;
@@ -46,6 +47,9 @@ struct conn {
 
 /* Takes over a client's socket. Give the connection a phase, then advance it. */
 struct conn *conn_open(int fd);
+
+/* Ends the connection unless login has finished this long from now. */
+void conn_set_login_deadline(struct conn *conn, unsigned seconds);
 
 /* The caller sees to the state of the phase before. */
 void conn_enter(struct conn *conn, const struct phase *phase, void *state);

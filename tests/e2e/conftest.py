@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from support.certs import Authority
+from support.clock import Clock
 from support.comparison import PROTOCOLS, Comparison
 from support.dbt import Project
 from support.endpoint import forget_client_settings
@@ -126,6 +127,11 @@ def start_fake_redshift(cleanup, db):
 def fake_redshift(start_fake_redshift):
     """The Redshift stand-in on its default settings, in front of db."""
     return start_fake_redshift()
+
+
+@pytest.fixture
+def clock(tmp_path):
+    return Clock(tmp_path)
 
 
 @pytest.fixture

@@ -12,14 +12,15 @@ from support import messages
 from support.endpoint import PASSWORD
 from support.fake_server import server_context
 from support.postgres import LOGIN_METHODS
-from support.wait import TIMEOUT, wait_until
+from support.vacuum_setup import WITH_STATUS
+from support.wait import wait_until
 from support.wire import LoginError
 
 AUTH_SASL_CONTINUE = 11
 AUTH_SASL_FINAL = 12
-LOGIN_DEADLINE = 30
-# Longer than an address gets when there are others left to try.
-WAKING_SECONDS = 6
+GREETING_DEADLINE = 60
+DIAL_DEADLINE = 300
+LOGIN_DEADLINE = 600
 
 upstream_modes = pytest.mark.parametrize("upstream_mode", ["disable", "require"])
 client_tls = pytest.mark.parametrize("tls", [False, True], ids=["plain_client", "tls_client"])
@@ -101,11 +102,75 @@ def test_unusual_passwords_are_prepared_as_postgresql_does(start_cluster, start_
         "newer than Unicode 3.2": "\U0001f511\u00aa",
         "full of SCRAM's own syntax": "a,b=c",
         "long": "\u00aa" * 400,
+        "prohibited only before it is normalised": "a\u0341b",
+        "of mixed directions only before it is normalised": "\u0627\u2135\u0627",
+        "of mixed directions only after it is normalised": "a\ufe70",
+        "starting from the right only before it is normalised": "\ufe70\u0627",
+        "newer than Unicode 3.2 only before it is normalised": "\u1d2c",
+        "normalised differently since Unicode 3.2": "\U0002f868",
+        "composed differently since Unicode 3.2": "\u0b47\u0300\u0b3e",
+        "much longer once normalised": "\ufdfa",
     }
+    if cluster.version >= 14:  # Before that, the server itself refuses to store it.
+        passwords["very long"] = "\u00aa" * 4000
     for kind, password in passwords.items():
         cluster.sql(f"alter role scram_user password '{password}'")
         for endpoint in (cluster, proxy):
             assert endpoint.value("select 1", user="scram_user", password=password) == 1, kind
+
+
+def test_a_plaintext_client_that_could_bind_the_channel_is_told_what_to_change(start_proxy, tls_db):
+    def answer(endpoint, flag):
+        wire = endpoint.open_wire()
+        wire.send(messages.startup({"user": "scram_user", "database": tls_db.dbname}))
+        assert bytes(wire.read()) == offer("SCRAM-SHA-256")
+        first = flag + b",,n=,r=nonce"
+        body = messages.cstring("SCRAM-SHA-256") + messages.int32(len(first)) + first
+        wire.send(bytes(messages.Message("p", body)))
+        return wire.read()
+
+    encrypting = start_proxy(tls_db, "--upstream-sslmode", "require")
+    assert answer(tls_db, b"y").kind == "R"
+    assert answer(start_proxy(tls_db, "--upstream-sslmode", "disable"), b"y").kind == "R"
+    assert answer(encrypting, b"n").kind == "R"
+    error = answer(encrypting, b"y").fields
+    assert error["C"] == "28000"
+    assert "without TLS" in error["M"]
+    assert "sslmode=require" in error["M"]
+
+
+@client_tls
+@pytest.mark.parametrize(
+    ("sent", "is_logged"),
+    [
+        (messages.TERMINATE, False),
+        (messages.TERMINATE + messages.startup({"user": "dbt"}), False),
+        (b"GET / HTTP/1.1\r\n\r\n", True),
+        (messages.int32(4), True),
+    ],
+    ids=["terminate", "terminate_first", "http", "empty_packet"],
+)
+def test_what_is_no_start_up_packet_gets_no_answer(start_proxy, tls_db, tls, sent, is_logged):
+    proxy = start_proxy(tls_db)
+    for endpoint in (tls_db, proxy):
+        wire = endpoint.open_wire()
+        if tls:
+            wire.start_tls()
+        wire.send(sent)
+        assert wire.read_until_closed() == []
+    proxy.stop()
+    assert bool(proxy.events("connection_failed")) == is_logged
+
+
+@pytest.mark.parametrize(
+    "opening", [messages.SSL_REQUEST, messages.startup({"user": "md5_user"})], ids=["tls", "login"]
+)
+def test_a_client_that_terminates_at_once_gets_no_error(proxy, opening):
+    wire = proxy.open_wire()
+    wire.send(opening, messages.TERMINATE)
+    assert wire.read_until_closed().errors == []
+    proxy.stop()
+    assert proxy.events("connection_failed") == []
 
 
 def memory_holds(pid, text):
@@ -239,25 +304,57 @@ def test_login_has_a_size_limit(fake_server, start_proxy, sender):
     assert client.read_until_closed().sqlstates == ["54000"]
 
 
-def test_login_has_a_deadline_and_a_session_has_none(proxy):
+def test_login_has_deadlines_and_a_session_has_none(start_proxy, db, clock):
+    proxy = start_proxy(db, *WITH_STATUS, env=clock.env)
     session, silent, shaking_hands, asked = proxy.wire(), *(proxy.open_wire() for _ in range(3))
     shaking_hands.send(messages.SSL_REQUEST)
     assert shaking_hands.read_bytes(1) == b"S"
     asked.send(messages.startup({"user": "md5_user"}))
     assert asked.read().kind == "R"
 
-    assert asked.has_input(LOGIN_DEADLINE + TIMEOUT)
-    assert asked.read_until_closed().sqlstates == silent.read_until_closed().sqlstates == ["57P05"]
+    clock.advance(proxy, GREETING_DEADLINE)
+    assert silent.read_until_closed().sqlstates == ["57P05"]
     assert shaking_hands.read_until_closed() == []
+    assert not asked.has_input()
+
+    clock.advance(proxy, LOGIN_DEADLINE)
+    assert asked.read_until_closed().sqlstates == ["57P05"]
     assert session.query("select 1").rows == [(b"1",)]
 
 
-def test_warehouse_that_has_to_wake_is_waited_for(fake_server, fake_server_proxy):
-    client, server = fake_server.take_login(fake_server_proxy)
-    server.read_packet()
-    assert not client.has_input(WAKING_SECONDS)
+@pytest.fixture
+def dialling(start_proxy, fake_server, clock):
+    """A login whose request for TLS the server has yet to answer: the proxy, client and server."""
+    proxy = start_proxy(fake_server, *WITH_STATUS, env=clock.env)
+    client, server = fake_server.take_login(proxy)
+    assert server.read_packet() == messages.SSL_REQUEST
+    return proxy, client, server
+
+
+def test_warehouse_that_has_to_wake_is_waited_for(dialling, clock):
+    proxy, client, server = dialling
+    clock.advance(proxy, 120)
     server.send(b"N")
-    assert server.read_packet() == messages.startup({"user": fake_server.user})
+    server.read_packet()
+    clock.advance(proxy, 120)
+    server.send(messages.authentication(messages.AUTH_OK), messages.ready())
+    assert client.read_until().kinds == "RZ"
+
+
+def test_warehouse_that_never_answers_is_named(dialling, fake_server, clock):
+    proxy, client, _ = dialling
+    clock.advance(proxy, DIAL_DEADLINE)
+    [error] = client.read_until_closed().errors
+    assert f"{fake_server.address}: timed out" in error["M"]
+
+
+def test_log_says_why_a_client_timed_out(dialling, fake_server, clock):
+    proxy, client, server = dialling
+    clock.advance(proxy, 10)
+    client.close()
+    reason = proxy.wait_for("connection_failed")["reason"]
+    assert f"{fake_server.address} had not answered" in reason
+    assert server.read_until_closed() == []
 
 
 def test_protocol_negotiation_is_the_servers(proxy, db):

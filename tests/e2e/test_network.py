@@ -9,8 +9,10 @@ import pytest
 from support import messages
 from support.comparison import succeed
 from support.endpoint import LOOPBACK
+from support.fake_server import FakeServer
 from support.netns import NAME
 from support.sandbox import private_hosts_file, sandboxed
+from support.vacuum_setup import WITH_STATUS
 from support.wait import wait_until
 from support.wire import LoginError
 
@@ -61,6 +63,28 @@ def test_the_name_is_resolved_for_each_connection_and_every_address_is_tried(req
     hosts.write_text("".join(f"{host} {NAME}\n" for host in dead))
     message = refusal(proxy)
     assert [host for host in dead if f"connection refused ({host})" in message] == dead
+
+
+@sandboxed
+def test_a_slow_address_is_passed_over_and_tried_again_if_the_others_fail(request):
+    fixture = request.getfixturevalue
+    hosts, clock, cleanup = map(fixture, ["hosts", "clock", "cleanup"])
+    second = fixture("fake_server")
+    first = cleanup.enter_context(FakeServer("::1", second.port))
+    hosts.write_text(f"::1 {NAME}\n{LOOPBACK} {NAME}\n")
+    options = ["--upstream", f"{NAME}:{first.port}", "--upstream-sslmode", "prefer", *WITH_STATUS]
+    proxy = fixture("start_proxy")(first, *options, env=clock.env | {"RESOLV_MULTI": "on"})
+    _, slow = first.take_login(proxy)
+    slow.read_packet()
+
+    clock.advance(proxy, 5)
+    second.accept().close()
+    slow = first.accept()
+    slow.read_packet()
+    clock.advance(proxy, 120)
+    slow.send(b"N")
+
+    assert slow.read_packet() == messages.startup({"user": first.user})
 
 
 def tcp_timer(local_port, remote_port):

@@ -32,10 +32,11 @@ class ServerSide(Wire):
 
 
 class FakeServer(Endpoint):
-    def __init__(self):
-        self._listener = socket.create_server((LOOPBACK, 0))
+    def __init__(self, host=LOOPBACK, port=0):
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._listener = socket.create_server((host, port), family=family)
         self._listener.settimeout(TIMEOUT)
-        super().__init__(*self._listener.getsockname())
+        super().__init__(*self._listener.getsockname()[:2])
 
     def __enter__(self):
         return self

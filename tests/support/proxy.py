@@ -18,6 +18,11 @@ from .wait import TIMEOUT, wait_until
 
 BINARY = Path(os.environ.get("DDLGATE_TEST_BINARY", ROOT / "build/test/ddlgate")).absolute()
 
+SANITIZER_ENV = {
+    "ASAN_OPTIONS": "detect_leaks=1:detect_stack_use_after_return=1",
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
+
 _SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
 _STATUS_LINE = re.compile(
     r'^(?:\S+ info  status |\{"time":"[^"]*","level":"info","event":"status").*\n', re.M
@@ -31,11 +36,7 @@ _GRACE = 0.2
 def environment(state_home, overrides=None):
     """The caller's environment without its ddlgate settings. An override of None unsets."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("DDLGATE_")}
-    env |= {
-        "XDG_STATE_HOME": state_home,
-        "ASAN_OPTIONS": "detect_leaks=1:detect_stack_use_after_return=1",
-        "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
-    }
+    env |= SANITIZER_ENV | {"XDG_STATE_HOME": state_home}
     env |= overrides or {}
     return {name: str(value) for name, value in env.items() if value is not None}
 
