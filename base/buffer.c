@@ -54,6 +54,16 @@ bool buffer_add_file(struct buffer *buffer, FILE *file)
     return !ferror(file);
 }
 
+bool buffer_add_path(struct buffer *buffer, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    bool added = file && buffer_add_file(buffer, file);
+
+    if (file)
+        fclose(file);
+    return added;
+}
+
 char *buffer_take(struct buffer *buffer)
 {
     char *text = buffer->data ? buffer->data : xstrdup("");

@@ -41,8 +41,9 @@ void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_hex(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Adds the rest of a file. On failure errno says why. */
+/* Add the rest of a file, or the whole of one. On failure errno says why. */
 MUST_CHECK bool buffer_add_file(struct buffer *buffer, FILE *file);
+MUST_CHECK bool buffer_add_path(struct buffer *buffer, const char *path);
 
 /* Hands the content to the caller as a string, and leaves the buffer empty. */
 char *buffer_take(struct buffer *buffer);

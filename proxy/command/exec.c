@@ -6,6 +6,9 @@
 #include "proxy/net/tls.h"
 #include "proxy/observe/outcome.h"
 #include "proxy/observe/summary.h"
+#include "proxy/profile/environment.h"
+#include "proxy/profile/profile.h"
+#include "proxy/profile/scratch.h"
 #include "proxy/wire/conn.h"
 
 #include <errno.h>
@@ -21,6 +24,7 @@
 #define EXIT_SIGNALLED 128
 
 static uv_process_t child;
+static struct profile *profile; /* NULL with --upstream */
 static bool running;
 static bool has_own_group;
 static bool under_nohup;
@@ -31,29 +35,38 @@ static struct buffer read_roots(void)
 {
     const char *named = getenv(X509_get_default_cert_file_env());
     const char *path = named && *named ? named : X509_get_default_cert_file();
-    FILE *file = fopen(path, "re");
     struct buffer roots = {0};
 
-    if (file ? !buffer_add_file(&roots, file) : errno != ENOENT)
+    if (!buffer_add_path(&roots, path) && errno != ENOENT)
         options_die("%s \"%s\": %s", X509_get_default_cert_file_env(), path, strerror(errno));
-    if (file)
-        fclose(file);
     return roots;
 }
 
-/* Writes those and our certificate to a new file, and returns its path. Empties roots. */
-static char *write_bundle(struct buffer *roots)
+/* Has the command trust those roots and our certificate. Empties roots. */
+static void give_bundle(struct buffer *roots)
 {
-    const char *directory = getenv("TMPDIR");
-    char *path = xformat("%s/ddlgate-XXXXXX.pem", directory && *directory ? directory : "/tmp");
-    int fd = mkostemps(path, (int)strlen(".pem"), O_CLOEXEC);
-    FILE *bundle = fd < 0 ? NULL : fdopen(fd, "w");
+    BIO *pem = must(BIO_new(BIO_s_mem()));
+    char *certificate;
 
-    if (!bundle || fprintf(bundle, "%s\n", buffer_slice(roots).data) < 0 ||
-        !PEM_write_X509(bundle, tls_certificate()) || fclose(bundle) != 0)
-        options_die("cannot write the certificate bundle %s: %s", path, strerror(errno));
+    PEM_write_bio_X509(pem, tls_certificate());
+    int length = (int)BIO_get_mem_data(pem, &certificate);
+    buffer_printf(roots, "\n%.*s", length, certificate);
+    char *path = scratch_add_file("roots.pem", buffer_slice(roots));
+    environment_set(X509_get_default_cert_file_env(), path);
+    free(path);
+    BIO_free(pem);
     buffer_free(roots);
-    return path;
+}
+
+/* With a profile, the variables stay unset, since they could lead a second target to the proxy. */
+static void give_address(const struct endpoint *address)
+{
+    if (profile) {
+        profile_redirect(profile, address);
+        return;
+    }
+    environment_set("DDLGATE_HOST", address->host);
+    environment_set("DDLGATE_PORT", address->port);
 }
 
 static void after_command(int status)
@@ -66,9 +79,25 @@ static void after_command(int status)
     service_drain(0);
 }
 
+static void warn_of_no_client(void)
+{
+    static const char with_upstream[] =
+        "the command may have gone straight to the warehouse: with --upstream, its profile must "
+        "read DDLGATE_HOST and DDLGATE_PORT; leave out --upstream to use the profile as it is";
+    static const char with_profile[] =
+        "dbt had nothing to run, stopped early, or went straight to the warehouse because a script "
+        "chose another "
+        "target or profiles directory; choose those with DBT_TARGET and DBT_PROFILES_DIR instead";
+
+    event_emit(EVENT_NO_CLIENT, json_pack("{s:s,s:s}", "reason", "nothing connected to ddlgate",
+                                          "hint", profile ? with_profile : with_upstream));
+}
+
 static void on_exit_of_child(uv_process_t *process, int64_t status, int signal_number)
 {
     (void)process;
+    if (!conns_accepted())
+        warn_of_no_client();
     after_command(signal_number ? EXIT_SIGNALLED + signal_number : (int)status);
 }
 
@@ -120,6 +149,7 @@ static void spawn(struct rlimit files)
     const uv_process_options_t options = {
         .file = settings.operands[0],
         .args = settings.operands,
+        .env = environment_get(),
         .flags = has_own_group ? UV_PROCESS_DETACHED : 0,
         .stdio = stdio,
         .stdio_count = COUNT_OF(stdio),
@@ -146,19 +176,19 @@ int command_exec(void)
 
     events_subscribe(outcome_on_event);
     events_subscribe(summary_on_event);
+    profile = *settings.upstream.host ? NULL : profile_load(settings.operands);
     struct buffer roots = read_roots();
     struct endpoint address = service_start(on_signal);
-    char *bundle = write_bundle(&roots);
     struct buffer summary = {0};
 
-    setenv("DDLGATE_HOST", address.host, true);
-    setenv("DDLGATE_PORT", address.port, true);
-    setenv(X509_get_default_cert_file_env(), bundle, true);
-    unsetenv("DDLGATE_LOCK_URL");
+    give_bundle(&roots);
+    give_address(&address);
+    environment_set("DDLGATE_LOCK_URL", NULL);
     spawn(given_files);
     service_run();
-    unlink(bundle);
-    free(bundle);
+    scratch_remove();
+    environment_free();
+    profile_free(profile);
 
     summary_take(&summary);
     fputs(summary.data, stderr);

@@ -13,9 +13,14 @@
 #include "proxy/wire/conn.h"
 
 #include <stdlib.h>
+#include <uthash.h>
 
 #define RENEWAL_CHECK_MS (UINT64_C(6) * 3600 * 1000)
 #define PROGRESS_MS 5000
+/* Above the ports that Linux gives to outgoing connections. */
+#define EXEC_FIRST_PORT 61000
+#define EXEC_PORT_COUNT 4000
+#define EXEC_PORT_TRIES 32
 
 static enum {
     SERVING,
@@ -42,6 +47,34 @@ static int listen_on(const char *option, const struct endpoint *endpoint, struct
     if (fd < 0)
         require(xformat("%s \"%s\": %s", option, endpoint->text, problem));
     return fd;
+}
+
+/*
+ * dbt parses its whole project again when the port changes, so exec's follows from the warehouse's
+ * address. Jobs that overlap take the next ports, and after those any free one.
+ */
+static int listen_for_exec(struct endpoint *bound)
+{
+    char *warehouse = xformat("%s %s", settings.upstream.host, settings.upstream.port);
+    struct endpoint endpoint;
+    unsigned hash;
+
+    HASH_VALUE(warehouse, strlen(warehouse), hash);
+    free(warehouse);
+    for (unsigned i = 0; i < EXEC_PORT_TRIES; i++) {
+        char port[sizeof(endpoint.port)];
+        const char *problem;
+
+        snprintf(port, sizeof(port), "%u", EXEC_FIRST_PORT + (hash + i) % EXEC_PORT_COUNT);
+        endpoint = endpoint_of("127.0.0.1", port);
+        int fd = endpoint_reaches(&settings.upstream, &endpoint)
+                     ? -1
+                     : listener_bind(&endpoint, bound, &problem);
+        if (fd >= 0)
+            return fd;
+    }
+    endpoint = endpoint_of("127.0.0.1", "0");
+    return listen_on("exec's address", &endpoint, bound);
 }
 
 void service_reload_certificates(void)
@@ -74,7 +107,8 @@ struct endpoint service_start(signal_handler *on_signal)
     events_subscribe(counters_on_event);
     events_subscribe(status_on_event);
     unsigned client_limit = greeting_set_limit();
-    int fd = listen_on("--listen", &settings.listen, &address);
+    int fd = settings.command == COMMAND_EXEC ? listen_for_exec(&address)
+                                              : listen_on("--listen", &settings.listen, &address);
     if (*settings.http.host && !http_start(listen_on("--http", &settings.http, &http_address)))
         require("--http: the server did not start");
     require(lockdb_start());

@@ -27,7 +27,7 @@ static const struct setting {
     const char *help;
 } SETTINGS[] = {
     {"upstream", "HOST[:PORT]", NULL, value_upstream, &settings.upstream, PROXYING,
-     "the warehouse; required (default port 5432)"},
+     "the warehouse (default port 5432); exec can read it from dbt"},
     {"listen", "HOST:PORT", "127.0.0.1:6543", value_address, &settings.listen, COMMAND_SERVE,
      "where clients connect"},
     {"log-sql", "rules|all|none", "rules", value_choice, &settings.log_sql, PROXYING,
@@ -36,8 +36,8 @@ static const struct setting {
      "of the log, on stderr"},
     {"disable", "RULE[,RULE]", NULL, value_rules, &settings.rules.disabled, ANY_COMMAND,
      "turn rules off"},
-    {"upstream-sslmode", "disable|prefer|require|verify-ca|verify-full", NULL, value_choice,
-     &settings.sslmode, PROXYING, "as in libpq (default verify-full; prefer on loopback)"},
+    {"upstream-sslmode", SSLMODE_CHOICES, NULL, value_choice, &settings.sslmode, PROXYING,
+     "as in libpq (default verify-full; prefer on loopback)"},
     {"upstream-ca", "FILE", NULL, value_text, &settings.upstream_ca, PROXYING,
      "roots that vouch for the warehouse (default the system's)"},
     {"tls-cert", "FILE", NULL, value_text, &settings.tls_cert, COMMAND_SERVE,
@@ -64,7 +64,7 @@ static const struct setting {
     {"stop-timeout", "DURATION", "25s", value_duration, &settings.stop_timeout_ms, COMMAND_SERVE,
      "how long SIGTERM lets work finish"},
     {"strict", NULL, NULL, value_switch, &settings.strict, COMMAND_EXEC,
-     "exec: fail if an index is missing"},
+     "exec: fail if an index is missing, or no client connected"},
     {"redshift", NULL, NULL, value_switch, &settings.redshift, COMMAND_EXPLAIN,
      "explain: read Redshift's dialect"},
 };
@@ -241,7 +241,7 @@ static void check_operands(void)
 
     if (settings.command == COMMAND_EXEC) {
         if (!*settings.operands)
-            options_die("exec needs a command, as in: ddlgate exec --upstream HOST -- dbt build");
+            options_die("exec needs a command, as in: ddlgate exec -- dbt build");
         return;
     }
     if (settings.command == COMMAND_EXPLAIN && *surplus)
@@ -250,28 +250,50 @@ static void check_operands(void)
         options_die("unexpected argument \"%s\"; see ddlgate --help", without_secrets(*surplus));
 }
 
-static void complete_proxy_settings(void)
+static void require_ca_for_verify_ca(void)
+{
+    /* With no name to check, the system's roots would vouch for any public certificate. */
+    if (settings.sslmode == SSLMODE_VERIFY_CA && !settings.upstream_ca)
+        options_die("--upstream-sslmode verify-ca needs --upstream-ca");
+}
+
+static void complete_sslmode(void)
 {
     bool loopback = endpoint_is_loopback(&settings.upstream);
 
+    if (settings.sslmode == SSLMODE_UNSET)
+        settings.sslmode = loopback && !settings.upstream_ca ? SSLMODE_PREFER : SSLMODE_VERIFY_FULL;
+    /* As in libpq, whoever names a CA wants it checked. */
+    if (settings.sslmode == SSLMODE_REQUIRE && settings.upstream_ca)
+        settings.sslmode = SSLMODE_VERIFY_CA;
+}
+
+void options_adopt_upstream(const struct endpoint *address, const struct endpoint *certified,
+                            enum sslmode sslmode, const char *ca)
+{
+    settings.upstream = *address;
+    settings.certified = *certified;
+    if (!settings.upstream_ca && settings.sslmode >= SSLMODE_VERIFY_CA)
+        settings.upstream_ca = ca;
+    require_ca_for_verify_ca();
+    if (settings.sslmode == SSLMODE_UNSET && (sslmode >= SSLMODE_REQUIRE || !settings.upstream_ca))
+        settings.sslmode = sslmode;
+    complete_sslmode();
+}
+
+static void complete_proxy_settings(void)
+{
+    if (!*settings.upstream.host && settings.command == COMMAND_EXEC)
+        return;
     if (!*settings.upstream.host)
         options_die("--upstream (or DDLGATE_UPSTREAM) is required; see ddlgate --help");
-    if (settings.command == COMMAND_EXEC)
-        value_address("127.0.0.1:0", NULL, &settings.listen);
     if (endpoint_reaches(&settings.upstream, &settings.listen))
         options_die("--upstream \"%s\" is ddlgate's own --listen address", settings.upstream.text);
     if (!settings.tls_cert != !settings.tls_key)
         options_die("--tls-cert and --tls-key go together");
-
-    if (settings.sslmode == SSLMODE_UNSET)
-        settings.sslmode = loopback && !settings.upstream_ca ? SSLMODE_PREFER : SSLMODE_VERIFY_FULL;
-    /* With no name to check, the system's roots would vouch for anyone with a public certificate.
-     */
-    if (settings.sslmode == SSLMODE_VERIFY_CA && !settings.upstream_ca)
-        options_die("--upstream-sslmode verify-ca needs --upstream-ca");
-    /* As in libpq, whoever names a CA wants it checked. */
-    if (settings.sslmode == SSLMODE_REQUIRE && settings.upstream_ca)
-        settings.sslmode = SSLMODE_VERIFY_CA;
+    settings.certified = settings.upstream;
+    require_ca_for_verify_ca();
+    complete_sslmode();
 }
 
 void options_parse(int argc, char **argv)

@@ -24,6 +24,7 @@ enum log_format {
     LOG_FORMAT_JSON,
 };
 
+#define SSLMODE_CHOICES "disable|prefer|require|verify-ca|verify-full"
 enum sslmode {
     SSLMODE_DISABLE,
     SSLMODE_PREFER,
@@ -42,7 +43,8 @@ struct settings {
     enum command command;
     char **operands; /* what follows the options; ends with NULL */
 
-    struct endpoint upstream;
+    struct endpoint upstream;  /* exec may leave it unset, until it has read dbt's profile */
+    struct endpoint certified; /* the name on its certificate; the same, but for libpq's hostaddr */
     struct endpoint listen;
     struct endpoint http;
     enum log_sql log_sql;

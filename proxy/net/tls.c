@@ -110,8 +110,8 @@ static char *configure_for_upstream(SSL_CTX *context)
         SSL_CTX_set_default_verify_paths(context);
     X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     if (settings.sslmode == SSLMODE_VERIFY_FULL &&
-        !X509_VERIFY_PARAM_set1_ip_asc(checks, settings.upstream.host))
-        X509_VERIFY_PARAM_set1_host(checks, settings.upstream.host, 0);
+        !X509_VERIFY_PARAM_set1_ip_asc(checks, settings.certified.host))
+        X509_VERIFY_PARAM_set1_host(checks, settings.certified.host, 0);
     return NULL;
 }
 
@@ -160,8 +160,8 @@ SSL *tls_for_upstream(void)
     SSL *tls = must(SSL_new(upstream_context));
 
     /* SNI cannot carry an address. */
-    if (!endpoint_is_numeric(&settings.upstream))
-        SSL_set_tlsext_host_name(tls, settings.upstream.host);
+    if (!endpoint_is_numeric(&settings.certified))
+        SSL_set_tlsext_host_name(tls, settings.certified.host);
     SSL_set_connect_state(tls);
     return tls;
 }

@@ -15,6 +15,7 @@ from support.fake_server import FakeServer
 from support.netns import NetworkNamespace
 from support.postgres import Cluster
 from support.proxy import Proxy
+from support.workspace import Workspace
 
 
 def pytest_configure():
@@ -147,6 +148,11 @@ def fake_server(cleanup):
 @pytest.fixture
 def dbt_project(cleanup, tmp_path):
     return lambda files=None: cleanup.enter_context(closing(Project(tmp_path, files)))
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)
 
 
 @pytest.fixture

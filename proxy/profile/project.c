@@ -1,0 +1,104 @@
+#include "proxy/profile/project.h"
+
+#include "base/buffer.h"
+
+#include <fnmatch.h>
+#include <fts.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PATTERN "(^|[^[:alnum:]_.])target(\\.|\\[ *['\"]|\\.get\\( *['\"])%s([^[:alnum:]_]|$)"
+
+/*
+ * Follows the text from *at up to end. Returns whether end is in a Jinja tag and outside its
+ * strings: elsewhere, target.host is a column of the table that a MERGE calls target.
+ */
+static bool is_jinja(const char **at, const char *end, char *state)
+{
+    for (const char *c = *at; c < end; *at = ++c) {
+        if (*state == '#')
+            *state = strncmp(c, "#}", 2) == 0 ? '\0' : '#';
+        else if (*c == '{' && c[1] && strchr("{%#", c[1]))
+            *state = c[1] == '#' ? '#' : '{';
+        else if (*state && strchr("}%", *c) && c[1] == '}')
+            *state = '\0';
+        else if (*state == '{' && strchr("'\"", *c))
+            *state = *c;
+        else if (*state == *c)
+            *state = '{';
+    }
+    return *state == '{';
+}
+
+/* The number of the first line that reads the field, or 0. */
+static unsigned find_line(const char *text, size_t length, const regex_t *regex)
+{
+    regmatch_t match[2] = {{0, (regoff_t)length}};
+    const char *followed = text;
+    char state = '\0';
+
+    while (regexec(regex, text, COUNT_OF(match), match, REG_STARTEND) == 0) {
+        if (is_jinja(&followed, text + match[1].rm_eo, &state)) {
+            unsigned line = 1;
+
+            for (; text < followed; text++)
+                line += *text == '\n';
+            return line;
+        }
+        match[0] = (regmatch_t){match[0].rm_eo, (regoff_t)length};
+    }
+    return 0;
+}
+
+static char *find_place(const char *path, const regex_t *regex)
+{
+    struct buffer text = {0};
+    unsigned line = buffer_add_path(&text, path) && strstr(buffer_slice(&text).data, "target")
+                        ? find_line(text.data, text.length, regex)
+                        : 0;
+
+    buffer_free(&text);
+    return line ? xformat("%s:%u", path, line) : NULL;
+}
+
+/* Hidden directories, dbt's own output and virtual environments. */
+static bool holds_no_source(const FTSENT *directory)
+{
+    char *marker = xformat("%s/pyvenv.cfg", directory->fts_path);
+    const char *names = directory->fts_level == 1 ? "@(.*|target|logs|node_modules)" : ".*";
+    bool skipped = fnmatch(names, directory->fts_name, FNM_EXTMATCH) == 0 || !access(marker, F_OK);
+
+    free(marker);
+    return skipped;
+}
+
+static bool is_source(const FTSENT *entry)
+{
+    return (entry->fts_info == FTS_F || entry->fts_info == FTS_SL) &&
+           fnmatch("*.@(sql|yml|yaml)", entry->fts_name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+struct mention project_find_mention(const char *directory, const char *field)
+{
+    FTS *walk = must(fts_open((char *[]){(char *)directory, NULL},
+                              FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
+    char *pattern = xformat(PATTERN, field);
+    struct mention mention = {0};
+    regex_t regex;
+
+    regcomp(&regex, pattern, REG_EXTENDED);
+    for (FTSENT *entry; (!mention.place || mention.in_package) && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_D && entry->fts_level && holds_no_source(entry))
+            fts_set(walk, entry, FTS_SKIP);
+        char *place = is_source(entry) ? find_place(entry->fts_path, &regex) : NULL;
+        if (place) {
+            free(mention.place);
+            mention = (struct mention){place, strstr(place, "/dbt_packages/")};
+        }
+    }
+    regfree(&regex);
+    free(pattern);
+    fts_close(walk);
+    return mention;
+}
