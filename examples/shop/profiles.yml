@@ -1,11 +1,12 @@
-# Only host and port concern ddlgate. `ddlgate exec` sets both variables.
+# This profile leads to a ddlgate that is serving, or to `ddlgate exec --upstream`, which sets both
+# variables. With PGHOST and PGPORT it leads to a warehouse, which plain `ddlgate exec` then serves.
 shop:
   target: postgres
   outputs:
     postgres: &connection
       type: postgres
-      host: "{{ env_var('DDLGATE_HOST', '127.0.0.1') }}"
-      port: "{{ env_var('DDLGATE_PORT', '6543') | int }}"
+      host: "{{ env_var('DDLGATE_HOST', env_var('PGHOST', '127.0.0.1')) }}"
+      port: "{{ env_var('DDLGATE_PORT', env_var('PGPORT', '6543')) | int }}"
       user: "{{ env_var('PGUSER', 'postgres') }}"
       password: "{{ env_var('PGPASSWORD', '') }}"
       dbname: "{{ env_var('PGDATABASE', 'postgres') }}"

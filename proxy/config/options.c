@@ -28,7 +28,7 @@ static const struct setting {
 } SETTINGS[] = {
     {"upstream", "HOST[:PORT]", NULL, value_upstream, &settings.upstream, PROXYING,
      "the warehouse (default port 5432); exec can read it from dbt"},
-    {"listen", "HOST:PORT", "127.0.0.1:6543", value_address, &settings.listen, COMMAND_SERVE,
+    {"listen", "HOST:PORT", "127.0.0.1:" SERVE_PORT, value_address, &settings.listen, COMMAND_SERVE,
      "where clients connect"},
     {"log-sql", "rules|all|none", "rules", value_choice, &settings.log_sql, PROXYING,
      "whose SQL the log shows"},

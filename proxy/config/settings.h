@@ -5,6 +5,7 @@
 #include "rules/rules.h"
 
 #define VACUUM_SLOT_LIMIT 64
+#define SERVE_PORT "6543"
 
 enum command {
     COMMAND_SERVE = 1 << 0,

@@ -164,13 +164,18 @@ bool target_has(struct target *target, const char *field)
     return value.problem || (value.text && *value.text);
 }
 
-/* variable is the one by which `exec --upstream` tells a profile this part of its own address. */
+/*
+ * variable is the one by which `exec --upstream` gives a profile this part of the proxy's address.
+ * A profile that reads it names the warehouse only by a default other than ddlgate's own port.
+ */
 static const char *get_address_part(struct target *target, const char *field, const char *variable)
 {
     struct document *profiles = target->profiles;
     const char *template = document_text(profiles, document_get(profiles, target->fields, field));
+    const char *rendered = render(target, profiles, target->fields, field).text;
 
-    if (template && strstr(template, variable) && !getenv(variable))
+    if (template && strstr(template, variable) && !getenv(variable) &&
+        (!rendered || strcmp(rendered, SERVE_PORT) == 0))
         target_die(target, field,
                    xformat("reads %s, so it does not name the warehouse; give ddlgate --upstream, "
                            "or put the warehouse's own address in the profile",

@@ -123,6 +123,7 @@ def test_every_way_to_name_the_profiles_directory_is_redirected(workspace, flag)
         ("{{ env_var('NO', default=env_var('H')) }}", "{{ env_var('P') | as_native }}"),
         ("127.0.{{ env_var('P') }}.{{ var('n') }}", "{{ var('n') }}"),
         ("127.0. {{- '0.' ~ var('no', 7) | string -}}  1", "{{ ('1' ~ env_var('P')) | int() }}"),
+        ("{{ env_var('DDLGATE_HOST', 'localhost') }}", "{{ env_var('DDLGATE_PORT', 5) | int }}"),
         ("{{ ' LOCALHOST ' | trim | lower }}", 1),
     ],
 )
@@ -218,7 +219,8 @@ def test_host_from_a_secret_variable_stays_out_of_the_log(workspace):
         (profiles(dev=at("{{ " + "(" * 9999)), '"host" has Jinja that ddlgate cannot'),
         (profiles(dev=at("{{ env_var('UNSET') }}")), "needs the variable UNSET"),
         (profiles(dev=at("{{ var('v') }}")), '"v" among dbt\'s --vars'),
-        (profiles(dev=at("{{ env_var('DDLGATE_HOST', 'x') }}")), "give ddlgate --upstream"),
+        (profiles(dev=at("{{ env_var('DDLGATE_HOST') }}")), "give ddlgate --upstream"),
+        (profiles(dev=at(port="{{ env_var('DDLGATE_PORT', 6543) }}")), "give ddlgate --upstream"),
         (profiles(dev=at("/var/run/postgresql")), "Unix socket"),
         (profiles(dev=at("127.0.0.2,127.0.0.3")), "name one host"),
         (profiles(dev=at("postgres://u:hunter2@localhost")), "with no port or path"),
