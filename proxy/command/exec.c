@@ -79,25 +79,24 @@ static void after_command(int status)
     service_drain(0);
 }
 
-static void warn_of_no_client(void)
+static const char *why_no_client(bool command_failed)
 {
-    static const char with_upstream[] =
-        "the command may have gone straight to the warehouse: with --upstream, its profile must "
-        "read DDLGATE_HOST and DDLGATE_PORT; leave out --upstream to use the profile as it is";
-    static const char with_profile[] =
-        "dbt had nothing to run, stopped early, or went straight to the warehouse because a script "
-        "chose another "
-        "target or profiles directory; choose those with DBT_TARGET and DBT_PROFILES_DIR instead";
-
-    event_emit(EVENT_NO_CLIENT, json_pack("{s:s,s:s}", "reason", "nothing connected to ddlgate",
-                                          "hint", profile ? with_profile : with_upstream));
+    if (!profile)
+        return "the command may have gone straight to the warehouse: with --upstream, its profile "
+               "must read DDLGATE_HOST and DDLGATE_PORT; leave out --upstream to use it as it is";
+    if (command_failed)
+        return "the command may have failed before it connected; see its own output";
+    return "dbt had nothing to run, or went straight to the warehouse because a script chose "
+           "another target or profiles directory; choose those with DBT_TARGET and "
+           "DBT_PROFILES_DIR instead";
 }
 
 static void on_exit_of_child(uv_process_t *process, int64_t status, int signal_number)
 {
     (void)process;
     if (!conns_accepted())
-        warn_of_no_client();
+        event_emit(EVENT_NO_CLIENT, json_pack("{s:s,s:s}", "reason", "nothing connected to ddlgate",
+                                              "hint", why_no_client(status || signal_number)));
     after_command(signal_number ? EXIT_SIGNALLED + signal_number : (int)status);
 }
 

@@ -35,6 +35,12 @@ def test_index_survives_and_the_second_run_parses_partially(workspace, tls_db, c
     assert list(workspace.tmp.iterdir()) == []
 
 
+def test_example_needs_only_libpqs_variables(workspace, db, dbt_project):
+    env = dbt.environment(db) | {"DDLGATE_HOST": None, "DDLGATE_PORT": None, "PGPORT": db.port}
+    succeeded(workspace.exec("--strict", *dbt_project().command("seed"), env=env))
+    assert db.value("select count(*) from shop.products") > 0
+
+
 def test_python_script_in_another_directory_calls_dbt(workspace, db):
     target = target_for(db, user="md5_user", host="localhost", password="")
     workspace.write(
