@@ -28,6 +28,7 @@ proxy_sources = files(
   'lock/lockdb_conn.c',
   'lock/lockdb_connect.c',
   'lock/lockdb_sql.c',
+  'lock/lockdb_url.c',
   'lock/queue.c',
   'relay/inspect.c',
   'relay/job.c',

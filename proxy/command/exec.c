@@ -3,6 +3,8 @@
 #include "proxy/command/service.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
+#include "proxy/lock/lockdb.h"
+#include "proxy/net/roots.h"
 #include "proxy/net/tls.h"
 #include "proxy/observe/outcome.h"
 #include "proxy/observe/summary.h"
@@ -33,8 +35,7 @@ static int exit_status;
 /* The roots that the command would have trusted. As in OpenSSL, a missing file means none. */
 static struct buffer read_roots(void)
 {
-    const char *named = getenv(X509_get_default_cert_file_env());
-    const char *path = named && *named ? named : X509_get_default_cert_file();
+    const char *path = system_roots_path();
     struct buffer roots = {0};
 
     if (!buffer_add_path(&roots, path) && errno != ENOENT)
@@ -164,6 +165,17 @@ static void spawn(struct rlimit files)
     }
 }
 
+static bool fails_for_unshared_vacuum(void)
+{
+    bool fails = settings.strict && lockdb_had_unshared_vacuum();
+
+    if (fails)
+        fputs("ddlgate: --strict: a VACUUM ran outside the shared mutex, because the lock "
+              "database was away\n",
+              stderr);
+    return fails;
+}
+
 int command_exec(void)
 {
     struct rlimit given_files = {0};
@@ -192,5 +204,5 @@ int command_exec(void)
     summary_take(&summary);
     fputs(summary.data, stderr);
     buffer_free(&summary);
-    return exit_status ? exit_status : outcome_is_failure();
+    return exit_status ? exit_status : fails_for_unshared_vacuum() || outcome_is_failure();
 }

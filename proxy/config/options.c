@@ -64,7 +64,7 @@ static const struct setting {
     {"stop-timeout", "DURATION", "25s", value_duration, &settings.stop_timeout_ms, COMMAND_SERVE,
      "how long SIGTERM lets work finish"},
     {"strict", NULL, NULL, value_switch, &settings.strict, COMMAND_EXEC,
-     "exec: fail if an index is missing, or no client connected"},
+     "exec: fail on a lost index, no client or an unshared VACUUM"},
     {"redshift", NULL, NULL, value_switch, &settings.redshift, COMMAND_EXPLAIN,
      "explain: read Redshift's dialect"},
 };

@@ -8,6 +8,7 @@
 #include "proxy/observe/log.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* An unused session for model locks stays open this long: enough for dbt's next model to come. */
@@ -19,6 +20,8 @@ struct lockdb_session {
     struct lockdb_conn conn;
     uv_timer_t idle_timer;
     bool permanent;
+    char tag[32];        /* marks its SQL, so that after reconnecting it can find its old backend */
+    bool abandoned_wait; /* that backend may still be waiting */
     struct lock *lock;
     bool asked;   /* the session holds the lock's keys, or will once it is idle */
     bool blocked; /* the database has named a blocker */
@@ -38,6 +41,7 @@ static enum {
     HEALTH_DOWN
 } health;
 static bool had_unshared_vacuum;
+static char process_tag[17]; /* begins every session's tag */
 
 static const char *first_problem(enum lock_class class)
 {
@@ -80,7 +84,7 @@ static void grant(struct lock *lock)
 
 static void ask_for_lock(struct lockdb_session *session)
 {
-    char *sql = lockdb_sql_acquire(session->lock);
+    char *sql = lockdb_sql_acquire(session->tag, session->lock);
 
     session->asked = true;
     lockdb_conn_send(&session->conn, sql);
@@ -138,6 +142,8 @@ static void on_conn_change(struct lockdb_conn *conn)
 {
     struct lockdb_session *session = CONTAINER_OF(conn, struct lockdb_session, conn);
 
+    if (conn->state == LOCKDB_IDLE)
+        session->abandoned_wait = false;
     report_health();
     advance(session);
     for (unsigned i = 0; session->permanent && conn->problem && i < pools[LOCK_MODEL].count; i++)
@@ -169,6 +175,8 @@ static struct lockdb_session *add_session(enum lock_class class)
     struct lockdb_session *session = &pool->sessions[pool->count++];
 
     session->permanent = class == LOCK_VACUUM;
+    snprintf(session->tag, sizeof(session->tag), "%s.%d.%u.", process_tag, (int)class, pool->count);
+    session->conn.setup_sql = lockdb_sql_set_up(session->tag, !session->permanent);
     session->conn.on_change = on_conn_change;
     session->conn.on_notice = on_conn_notice;
     lockdb_conn_init(&session->conn, &pool->connector);
@@ -212,11 +220,12 @@ void lockdb_release(struct lock *lock)
 
     if (!session)
         return;
-    /* libpq can cancel a wait only by blocking. Closing the session does it too. */
-    if (session->asked && session->conn.state == LOCKDB_AWAITING_RESULT)
+    if (session->asked && session->conn.state == LOCKDB_AWAITING_RESULT) {
+        session->abandoned_wait = true;
         lockdb_conn_restart(&session->conn);
-    else if (session->asked)
+    } else if (session->asked) {
         lockdb_conn_send(&session->conn, LOCKDB_SQL_RELEASE);
+    }
     session->asked = session->blocked = false;
     session->lock = NULL;
     lock->session = NULL;
@@ -235,30 +244,22 @@ bool lockdb_blocker(const struct lock *lock, struct lock_holder *holder)
     return true;
 }
 
-static char *connect_first(PGconn **connection, bool *hopeless)
-{
-    char *problem = lockdb_check_url();
-
-    *hopeless = problem;
-    if (!problem)
-        problem = lockdb_connect(connection);
-    if (problem && !*hopeless && !lockdb_is_unreachable()) {
-        /* It may have come up just now, or be full for a moment. If not, it is refusing us. */
-        free(problem);
-        problem = lockdb_connect(connection);
-        *hopeless = problem && !strstr(problem, "too many") && !strstr(problem, "connection slots");
-    }
-    return problem;
-}
-
 char *lockdb_start(void)
 {
     PGconn *connection = NULL;
     bool hopeless;
+    uint64_t random;
 
     if (!settings.lock_url)
         return NULL;
-    char *problem = connect_first(&connection, &hopeless);
+    if (uv_random(NULL, NULL, &random, sizeof(random), 0, NULL) != 0)
+        abort();
+    snprintf(process_tag, sizeof(process_tag), "%016" PRIx64, random);
+    for (unsigned i = 0; i < settings.vacuum_slots; i++)
+        add_session(LOCK_VACUUM);
+
+    struct lockdb_session *sessions = pools[LOCK_VACUUM].sessions;
+    char *problem = lockdb_connect_first(sessions->conn.setup_sql, &connection, &hopeless);
     if (hopeless) {
         char *message = xformat("--lock-url: %s", problem);
 
@@ -266,22 +267,39 @@ char *lockdb_start(void)
         return message;
     }
     for (unsigned i = 0; i < settings.vacuum_slots; i++)
-        lockdb_conn_open(&add_session(LOCK_VACUUM)->conn, i ? NULL : connection, xstrdup(problem));
+        lockdb_conn_open(&sessions[i].conn, i ? NULL : connection, xstrdup(problem));
     report_health();
     free(problem);
     return NULL;
 }
 
+/* No session will follow those that were closed while they waited, so one is opened to end them. */
+static void end_abandoned_waits(void)
+{
+    char *sql = lockdb_sql_set_up(process_tag, false);
+    PGconn *connection;
+
+    free(lockdb_connect(sql, &connection));
+    PQfinish(connection);
+    free(sql);
+}
+
 void lockdb_stop(void)
 {
+    bool reachable = !first_problem(LOCK_VACUUM);
+    bool abandoned = false;
+
     for (struct pool *pool = pools; pool < pools + LOCK_CLASS_COUNT; pool++) {
         while (pool->count) {
             struct lockdb_session *session = &pool->sessions[--pool->count];
 
+            abandoned |= session->abandoned_wait;
             lockdb_conn_destroy(&session->conn);
             uv_close((uv_handle_t *)&session->idle_timer, NULL);
         }
     }
+    if (abandoned && reachable)
+        end_abandoned_waits();
 }
 
 bool lockdb_is_up(void)

@@ -13,6 +13,8 @@
 
 /* Blocks. Returns NULL, or why --lock-url can never work, for the caller to free. */
 MUST_CHECK char *lockdb_start(void);
+
+/* May block for a few seconds. */
 void lockdb_stop(void);
 
 /* Takes a lock that the queue has admitted to LOCK_HELD; at once if there is no --lock-url. */

@@ -124,7 +124,7 @@ static void connect_in_pool(uv_work_t *work)
 {
     struct lockdb_conn *conn = work->data;
 
-    conn->fresh_problem = lockdb_connect(&conn->fresh);
+    conn->fresh_problem = lockdb_connect(conn->setup_sql, &conn->fresh);
 }
 
 static void on_connected(uv_work_t *work, int status)

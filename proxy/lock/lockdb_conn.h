@@ -11,7 +11,8 @@ struct lockdb_connector {
 };
 
 struct lockdb_conn {
-    /* The caller sets these. Both are called from the loop. */
+    /* The caller sets these. The functions are called from the loop. */
+    char *setup_sql; /* run on each new session; it must last until the loop has ended */
     void (*on_change)(struct lockdb_conn *conn);
     void (*on_notice)(struct lockdb_conn *conn, const char *message);
 

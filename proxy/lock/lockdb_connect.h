@@ -1,4 +1,7 @@
-/* Connecting to --lock-url. A message that is returned is for the caller to free. */
+/*
+ * Connecting to the lock database, by blocking for a few seconds at most. Each function returns
+ * NULL, or a problem for the caller to free. setup_sql is run once the login has succeeded.
+ */
 #pragma once
 
 #include "base/alloc.h"
@@ -6,14 +9,11 @@
 #include <libpq-fe.h>
 #include <stdbool.h>
 
-/* Whether it can be read. The message never quotes it. */
-MUST_CHECK char *lockdb_check_url(void);
+/* Call once, first. *hopeless is set if only a change of settings could mend the problem. */
+MUST_CHECK char *lockdb_connect_first(const char *setup_sql, PGconn **connection, bool *hopeless);
 
-/* Blocks for a few seconds at most. Safe on any thread. */
-MUST_CHECK char *lockdb_connect(PGconn **connection);
-
-/* Whether no server answers there, or one that is starting or stopping. Blocks. */
-bool lockdb_is_unreachable(void);
+/* Safe on any thread. */
+MUST_CHECK char *lockdb_connect(const char *setup_sql, PGconn **connection);
 
 /* libpq's last error, on one line. */
 char *lockdb_error(const PGconn *connection);

@@ -14,6 +14,58 @@
 
 const char LOCKDB_SQL_RELEASE[] = "SELECT pg_advisory_unlock_all(); RESET application_name";
 
+/* Sessions for model locks leave this many connections free, for VACUUMs' sessions to take. */
+#define SPARE_CONNECTIONS 8
+
+/*
+ * The server frees the locks of a replica that it has not heard from for 15 s, and stops waiting
+ * for locks on behalf of one that has closed. A server that lacks a setting passes it over.
+ */
+static const char SESSION_SETTINGS[] =
+    "SELECT pg_catalog.set_config(name, value, false) FROM pg_catalog.pg_settings JOIN (VALUES "
+    "('tcp_keepalives_idle', '5'), ('tcp_keepalives_interval', '2'), "
+    "('tcp_keepalives_count', '5'), ('tcp_user_timeout', '15000'), "
+    "('client_connection_check_interval', '500'), ('statement_timeout', '0'), "
+    "('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'), "
+    "('search_path', 'pg_catalog')) AS wanted (name, value) USING (name); ";
+
+/*
+ * PostgreSQL 13 lacks client_connection_check_interval, so a session that was closed while it
+ * waited goes on waiting. Its successor therefore ends it. A cancel request would need a blocking
+ * call, and could arrive too early.
+ */
+static void add_predecessors_end(struct buffer *sql, const char *tag)
+{
+    buffer_printf(sql,
+                  "DO $$ BEGIN PERFORM pg_terminate_backend(pid) FROM pg_stat_activity "
+                  "WHERE usename = session_user AND state = 'active' AND "
+                  "starts_with(query, '" DESCRIPTION_PREFIX "%s'); "
+                  "EXCEPTION WHEN insufficient_privilege THEN END $$; ",
+                  tag);
+}
+
+static void add_room_check(struct buffer *sql)
+{
+    buffer_printf(sql,
+                  "DO $$ BEGIN IF (SELECT sum(numbackends) FROM pg_stat_database) + %d > "
+                  "current_setting('max_connections')::int - "
+                  "current_setting('superuser_reserved_connections')::int THEN "
+                  "RAISE 'too few connections are free for another model lock; "
+                  "raise max_connections'; END IF; END $$",
+                  SPARE_CONNECTIONS);
+}
+
+char *lockdb_sql_set_up(const char *tag, bool leaves_room)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql, SESSION_SETTINGS);
+    add_predecessors_end(&sql, tag);
+    if (leaves_room)
+        add_room_check(&sql);
+    return buffer_take(&sql);
+}
+
 static uint64_t cluster_key(void)
 {
     return lock_key_hash(0, slice_of(settings.cluster_name));
@@ -94,14 +146,14 @@ static void add_any_slot_lock(struct buffer *sql)
  * application_name has only 63 bytes, so the rest of what waiters learn is a comment, which they
  * read in pg_stat_activity.query. The JSON is ASCII and has no line break.
  */
-static void add_description(struct buffer *sql, const struct lock *lock)
+static void add_description(struct buffer *sql, const char *tag, const struct lock *lock)
 {
     json_t *fields =
         json_pack("{s:o,s:o*,s:I}", "table", log_text(lock->request.label), "node",
                   log_text(lock->node), "database_key", (json_int_t)lock_database_key(lock));
     char *text = must(json_dumps(fields, JSON_ENSURE_ASCII));
 
-    buffer_printf(sql, DESCRIPTION_PREFIX "%s\n", text);
+    buffer_printf(sql, DESCRIPTION_PREFIX "%s %s\n", tag, text);
     free(text);
     json_decref(fields);
 }
@@ -118,12 +170,12 @@ static void add_application_name(struct buffer *sql, const struct lock *lock)
     buffer_add_text(sql, "', 'hex'), 'UTF8'), false); ");
 }
 
-char *lockdb_sql_acquire(const struct lock *lock)
+char *lockdb_sql_acquire(const char *tag, const struct lock *lock)
 {
     const struct lock_request *request = &lock->request;
     struct buffer sql = {0};
 
-    add_description(&sql, lock);
+    add_description(&sql, tag, lock);
     buffer_add_text(&sql, "DO $$ BEGIN ");
     for (size_t i = 0; i < request->keys.count; i++)
         add_key_lock(&sql, request->class, &request->keys.items[i]);
@@ -139,7 +191,7 @@ char *lockdb_sql_acquire(const struct lock *lock)
 /* There is no description if the holder is of version 0.1.0, or if its role is another. */
 static void read_description(const char *line, struct lock_holder *holder)
 {
-    json_t *fields = json_loads(line + strspn(line, "\n" DESCRIPTION_PREFIX), 0, NULL);
+    json_t *fields = json_loads(strchrnul(line, '{'), 0, NULL);
     const char *label;
     const char *node = "";
     json_int_t database_key;

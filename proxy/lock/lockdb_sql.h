@@ -7,8 +7,17 @@
 
 #include "proxy/lock/types.h"
 
-/* The SQL returns when all is held. On having to wait, it raises a notice that names a holder. */
-char *lockdb_sql_acquire(const struct lock *lock);
+/*
+ * Prepares a new session, and ends any other that is still acquiring under a tag that begins with
+ * this one. If leaves_room is set, the SQL fails when the server has few connections left.
+ */
+char *lockdb_sql_set_up(const char *tag, bool leaves_room);
+
+/*
+ * The SQL returns when all is held. On having to wait, it raises a notice that names a holder. tag
+ * has no quote or line break.
+ */
+char *lockdb_sql_acquire(const char *tag, const struct lock *lock);
 extern const char LOCKDB_SQL_RELEASE[];
 
 /* Returns false, and leaves holder alone, if the message is not such a notice. */

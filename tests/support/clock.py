@@ -20,12 +20,16 @@ class Clock:
             "ASAN_OPTIONS": SANITIZER_ENV["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
         }
 
-    def advance(self, proxy, seconds):
-        """Returns once the timers that fell due have run. The proxy needs --http."""
+    def skip(self, seconds):
+        """The process notices when something next wakes its loop."""
         self._offset += seconds
         draft = self._path.with_suffix(".new")
         draft.write_text(f"+{self._offset}")
         draft.replace(self._path)
+
+    def advance(self, proxy, seconds):
+        """Returns once the timers that fell due have run. The proxy needs --http."""
+        self.skip(seconds)
         # The first request wakes the loop, and its timers run before it answers the second.
         for _ in range(2):
             proxy.get("/healthz")

@@ -63,6 +63,15 @@ def advisory_locks(lock_db, granted=True):
     return [pid for (pid,) in rows]
 
 
+def lock_sessions(lock_db):
+    """The pids of ddlgate's own sessions in that database."""
+    rows = lock_db.admin(
+        "select pid from pg_stat_activity"
+        " where datname = current_database() and application_name like 'ddlgate%'"
+    )
+    return {pid for (pid,) in rows}
+
+
 def idle_descriptor_count(proxy):
     """For a new proxy. libuv opens a descriptor of its own with the first connection."""
     with proxy.wire():

@@ -4,3 +4,5 @@ foreach name : ['endpoint', 'parser', 'pending', 'queue', 'redact', 'rules', 'sc
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [proxy, cmocka])
   test(name, program, env: {'UBSAN_OPTIONS': 'halt_on_error=1'}, timeout: 120)
 endforeach
+
+executable('lock_driver', '../support/lock_driver.c', dependencies: proxy)

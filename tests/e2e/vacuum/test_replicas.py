@@ -57,6 +57,21 @@ def test_replicas_take_turns_only_with_the_same_lock_database_and_name(
     wait_until(lambda: not advisory_locks(db), "the locks to be released")
 
 
+def test_the_advisory_locks_are_those_of_the_first_release(db, start_replica):
+    """The test's session takes the locks that a replica of 0.1.0 takes for `vacuum shop.t`."""
+    create_tables(db, "shop.t", "shop.u")
+    old = db.connect(application_name="ddlgate 4711 shop.t")
+    old.execute("select pg_advisory_lock(-2509799693820701740), pg_advisory_lock(1977012875, 0)")
+    replica = start_replica(db, "--vacuum-slots", 2)
+    waiter = queued(replica, "vacuum shop.t")
+
+    event = replica.wait_for("vacuum_queued")
+    assert (event["holder_pid"], event["holder_table"]) == (4711, "shop.t")
+    assert_vacuumed(send(replica, "vacuum shop.u"))
+    old.close()
+    assert_vacuumed(waiter)
+
+
 @pytest.mark.parametrize("slots", [1, 2])
 def test_a_busy_replica_does_not_starve_another(db, start_replica, slots):
     tables = [f"busy_{number}" for number in range(10)]
