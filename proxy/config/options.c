@@ -30,9 +30,9 @@ static const struct setting {
      "the warehouse (default port 5432); exec can read it from dbt"},
     {"listen", "HOST:PORT", "127.0.0.1:" SERVE_PORT, value_address, &settings.listen, COMMAND_SERVE,
      "where clients connect"},
-    {"log-sql", "rules|all|none", "rules", value_choice, &settings.log_sql, PROXYING,
+    {"log-sql", LOG_SQL_CHOICES, "rules", value_choice, &settings.log_sql, PROXYING,
      "whose SQL the log shows"},
-    {"log-format", "text|json", "text", value_choice, &settings.log_format, PROXYING,
+    {"log-format", LOG_FORMAT_CHOICES, "text", value_choice, &settings.log_format, PROXYING,
      "of the log, on stderr"},
     {"disable", "RULE[,RULE]", NULL, value_rules, &settings.rules.disabled, ANY_COMMAND,
      "turn rules off"},
@@ -51,8 +51,8 @@ static const struct setting {
      "VACUUMs that may run together"},
     {"vacuum-wait-limit", "DURATION", "none", value_duration, &settings.vacuum_wait_limit_ms,
      PROXYING, "fail a VACUUM that has waited this long"},
-    {"vacuum-mode", "wait|background", "wait", value_choice, &settings.vacuum_mode, ANY_COMMAND,
-     "whether dbt waits for its VACUUMs"},
+    {"vacuum-mode", "wait|background", "wait", value_either, &settings.rules.vacuum_in_background,
+     ANY_COMMAND, "whether dbt waits for its VACUUMs"},
     {"vacuum-incremental", NULL, NULL, value_switch, &settings.rules.vacuum_incremental,
      ANY_COMMAND, "vacuum each incremental model, with no hook"},
     {"lock-url", "URL", NULL, value_text, &settings.lock_url, PROXYING,
@@ -205,7 +205,7 @@ static void read_flags(int argc, char **argv)
 {
     struct option flags[COUNT_OF(SETTINGS) + 3] = {{"help", no_argument, NULL, 'h'},
                                                    {"version", no_argument, NULL, 'V'}};
-    /* exec's options end at the command, whose own must be left alone. */
+    /* exec's options end where the command begins, so that the command keeps its own. */
     const char *letters = settings.command == COMMAND_EXEC ? "+:h" : ":h";
 
     for (int i = 0; i < (int)COUNT_OF(SETTINGS); i++) {
@@ -263,7 +263,7 @@ static void complete_sslmode(void)
 
     if (settings.sslmode == SSLMODE_UNSET)
         settings.sslmode = loopback && !settings.upstream_ca ? SSLMODE_PREFER : SSLMODE_VERIFY_FULL;
-    /* As in libpq, whoever names a CA wants it checked. */
+    /* As in libpq, naming a CA turns require into verify-ca. */
     if (settings.sslmode == SSLMODE_REQUIRE && settings.upstream_ca)
         settings.sslmode = SSLMODE_VERIFY_CA;
 }
@@ -312,7 +312,6 @@ void options_parse(int argc, char **argv)
             apply_environment(i);
     }
     check_operands();
-    settings.rules.vacuum_in_background = settings.vacuum_mode == VACUUM_MODE_BACKGROUND;
     if (settings.command & PROXYING)
         complete_proxy_settings();
 }

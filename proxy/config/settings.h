@@ -13,13 +13,15 @@ enum command {
     COMMAND_EXPLAIN = 1 << 2,
 };
 
-/* These four are in the order of their choices in the option table. */
+/* An option's value is the position of the word in its _CHOICES, so each enum has that order. */
+#define LOG_SQL_CHOICES "rules|all|none"
 enum log_sql {
     LOG_SQL_RULES,
     LOG_SQL_ALL,
     LOG_SQL_NONE,
 };
 
+#define LOG_FORMAT_CHOICES "text|json"
 enum log_format {
     LOG_FORMAT_TEXT,
     LOG_FORMAT_JSON,
@@ -33,11 +35,6 @@ enum sslmode {
     SSLMODE_VERIFY_CA,
     SSLMODE_VERIFY_FULL,
     SSLMODE_UNSET,
-};
-
-enum vacuum_mode {
-    VACUUM_MODE_WAIT,
-    VACUUM_MODE_BACKGROUND,
 };
 
 struct settings {
@@ -59,7 +56,6 @@ struct settings {
     bool allow_trust;
 
     struct rule_settings rules;
-    enum vacuum_mode vacuum_mode;
     unsigned vacuum_slots;
     uint64_t vacuum_wait_limit_ms; /* 0 for none */
     const char *lock_url;

@@ -59,6 +59,15 @@ const char *value_choice(const char *text, const char *shape, void *target)
     return index < 0 ? expected : NULL;
 }
 
+const char *value_either(const char *text, const char *shape, void *target)
+{
+    unsigned index;
+    const char *problem = value_choice(text, shape, &index);
+
+    *(bool *)target = index == 1;
+    return problem;
+}
+
 const char *value_slots(const char *text, const char *shape, void *target)
 {
     char *end;

@@ -10,6 +10,7 @@ typedef const char *value_reader(const char *text, const char *shape, void *targ
 value_reader value_text;     /* const char * */
 value_reader value_switch;   /* bool */
 value_reader value_choice;   /* an enum, numbered as in shape: a|b|c */
+value_reader value_either;   /* bool, true for b in the shape a|b */
 value_reader value_slots;    /* unsigned */
 value_reader value_duration; /* uint64_t milliseconds */
 value_reader value_rules;    /* unsigned, a bit for each */

@@ -7,7 +7,7 @@
 
 static const struct retry RECONNECT = {.first_delay_ms = 200, .longest_delay_ms = 5000};
 #define POOL_BUSY_DELAY_MS 10
-/* Keepalives cannot tell a frozen server, or a balancer with nothing behind it. */
+/* Keepalives do not detect a frozen server, or a balancer with nothing behind it. */
 #define ANSWER_TIMEOUT_MS 10000
 
 static void on_timer(uv_timer_t *timer);
@@ -69,7 +69,7 @@ static void watch(struct lockdb_conn *conn)
 {
     int unsent = PQflush(conn->connection);
 
-    /* A failure shows as readiness, and is then dealt with from the loop. */
+    /* If the flush failed, the socket polls as ready, and on_poll() finds the failure. */
     if (PQsocket(conn->connection) >= 0)
         uv_poll_start(conn->poll, UV_READABLE | (unsent ? UV_WRITABLE : 0), on_poll);
     else

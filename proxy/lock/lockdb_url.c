@@ -109,8 +109,7 @@ static bool has_own_roots_file(void)
  */
 static bool wants_system_roots(void)
 {
-    /* With port 0, libpq merges the URL, its variables and any service file, and connects nowhere.
-     */
+    /* With port 0, libpq merges the URL, variables and service file, but connects nowhere. */
     static const struct lockdb_parameter NOWHERE[] = {{"port", "0"}, {"password", "none"}, {0}};
     struct lockdb_parameters parameters = lockdb_url_parameters(NOWHERE);
     PGconn *unconnected = must(PQconnectStartParams(parameters.keywords, parameters.values, true));

@@ -16,8 +16,7 @@ struct lockdb_parameter {
     const char *value;
 };
 
-/* Call once, first. Returns NULL, or a message for the caller to free, which never quotes the URL.
- */
+/* Call once, first. Returns NULL, or a message for the caller to free. No URL is quoted. */
 MUST_CHECK char *lockdb_url_load(void);
 
 /* Our defaults, then the URL, then overrides: NULL, or a list that ends with a NULL keyword. */

@@ -27,7 +27,7 @@ static void on_dialled(void *owner, struct stream *server, const char *problem)
     conn_advance(conn);
 }
 
-/* The client takes the close as word that the server has acted, so ours follows the server's. */
+/* A client takes the close to mean that the cancel was delivered, so the server closes first. */
 static void advance(void *state)
 {
     struct conn *conn = ((struct cancel *)state)->conn;

@@ -12,9 +12,9 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-/* Twice what RDS or Redshift will take. */
+/* Twice the most connections that RDS or Redshift allows. */
 #define CLIENT_LIMIT 10000
-/* For the log, the loop, the lock database, HTTP and name look-ups. */
+/* Descriptors for the log, the loop, the lock database, HTTP and name look-ups. */
 #define RESERVED_DESCRIPTORS 40
 
 static unsigned client_limit;
@@ -32,7 +32,7 @@ unsigned greeting_set_limit(void)
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    /* Two for each client, and some for cancel requests and for telling others that we are full. */
+    /* A client takes two descriptors. A fifth are kept for cancel requests and for refusals. */
     rlim_t reserved = RESERVED_DESCRIPTORS + settings.vacuum_slots +
                       (settings.lock_url ? LOCKDB_SESSION_LIMIT : 0);
     rlim_t usable = files.rlim_cur > reserved ? files.rlim_cur - reserved : 0;

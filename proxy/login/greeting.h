@@ -7,5 +7,5 @@ unsigned greeting_set_limit(void);
 /* Takes over an accepted socket. */
 void greeting_start(int fd);
 
-/* Tells a client that there is no room even to hear it out. */
+/* Sends error 53300 on a socket that cannot be kept, without reading its start-up packet. */
 void greeting_refuse(int fd, const char *cause);

@@ -147,7 +147,7 @@ static enum verdict on_mechanisms(struct login *login, struct reader mechanisms)
     write_string(&unbound, "");
     message_end(&unbound, mark);
 
-    /* libpq takes an offer of binding without TLS for an attack. */
+    /* libpq refuses to log in if channel binding is offered on a plaintext connection. */
     if (binds && !conn->client->tls) {
         login->hid_binding = true;
         pump_emit(&conn->replies, &unbound);

@@ -11,8 +11,7 @@
 /* The most by which NFKC can lengthen UTF-8 (Unicode's report 36). */
 #define NFKC_GROWTH 11
 
-/* The tables are those of RFC 3454. libidn has them, but its own SASLprep follows the RFC's order.
- */
+/* The tables of RFC 3454 come from libidn. Its own SASLprep would follow the RFC's order. */
 #define NON_ASCII_SPACES stringprep_rfc3454_C_1_2
 #define MAPPED_TO_NOTHING stringprep_rfc3454_B_1
 #define RIGHT_TO_LEFT stringprep_rfc3454_D_1
@@ -43,8 +42,7 @@ static bool is_prohibited(ucs4_t character)
     return false;
 }
 
-/* Writes to out, which has the room that text takes. Returns the length, or 0 to refuse the text.
- */
+/* out needs as much room as text. Returns the length written, or 0 if the text is refused. */
 static size_t map_and_check(const uint8_t *text, uint8_t *out)
 {
     bool has_left = false, has_right = false, starts_right = false, ends_right = false;

@@ -5,6 +5,5 @@
  */
 #pragma once
 
-/* Returns the prepared password, for the caller to wipe and free, or NULL if it is used as it is.
- */
+/* The caller wipes and frees the result. NULL means that the password is to be used as it is. */
 char *saslprep(const char *password);

@@ -8,13 +8,13 @@
 
 struct scram;
 
-/* Copies both. binding is the tls-server-end-point hash, or empty for none. */
+/* Copies its arguments. binding is the tls-server-end-point hash, or empty for none. */
 struct scram *scram_new(const char *password, struct slice binding);
 
-/* Wipes what is secret. Accepts NULL. */
+/* Wipes the password and the proof. Accepts NULL. */
 void scram_free(struct scram *scram);
 
-/* These four follow each other. The slices last as long as scram. */
+/* Call these four functions in order. The slices last as long as scram. */
 struct slice scram_first_message(const struct scram *scram);
 
 /* Returns NULL, or what is wrong with the server's message. */

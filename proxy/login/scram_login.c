@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct scram_login {
-    struct conn *conn; /* NULL if it ended while the pool was at work */
+    struct conn *conn; /* NULL if the connection ended while the key was being derived */
     enum {
         AWAITING_PASSWORD,
         AWAITING_CHALLENGE,

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-/* PostgreSQL's own limit is 10,000 bytes, but Redshift's drivers send tokens this way. */
+/* PostgreSQL's own limit is 10,000 bytes, but Redshift's drivers put tokens in the packet. */
 #define STARTUP_LIMIT (32 * KIB)
 
 enum startup_kind {
@@ -31,5 +31,5 @@ struct startup {
 
 struct startup startup_read(struct slice input);
 
-/* Adds a login packet as the warehouse is to get it. */
+/* Adds the client's start-up packet to out, without any request for compression. */
 void startup_write(struct buffer *out, struct slice packet);

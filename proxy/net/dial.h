@@ -5,15 +5,15 @@
 
 struct dial;
 
-/* Gets a stream, whose events and owner it must set, or else a message that it borrows. */
+/* On success, the callback must set the stream's events and owner. On failure, stream is NULL. */
 typedef void dial_done(void *owner, struct stream *stream, const char *problem);
 
 /*
- * only, unless NULL, is the one address to try. plaintext skips TLS. done is called once, from the
- * loop, and the dial is then gone.
+ * If only is not NULL, no other address is tried. plaintext skips TLS. done is called once, from
+ * the loop; the dial, and the problem's text, are then freed.
  */
 struct dial *dial_start(const struct sockaddr_storage *only, bool plaintext, dial_done *done,
                         void *owner);
 
-/* Instead of done. Accepts NULL. */
+/* Ends the dial without calling done. Accepts NULL. */
 void dial_cancel(struct dial *dial);

@@ -10,7 +10,7 @@
 static struct {
     uv_poll_t poll;
     int fd;
-    int spare; /* given up for a moment, to have a descriptor to refuse a client on */
+    int spare; /* a descriptor that is closed when none are left, so a client can be refused */
     void (*on_client)(int fd);
     void (*on_excess)(int fd, const char *cause);
 } listener;

@@ -8,8 +8,8 @@ MUST_CHECK int listener_bind(const struct endpoint *endpoint, struct endpoint *b
                              const char **problem);
 
 /*
- * Takes over the socket. on_client takes over each new one. on_excess borrows one that cannot be
- * kept, just long enough to say why.
+ * Takes over the listening socket. on_client takes over each accepted socket. When descriptors have
+ * run out, on_excess borrows the socket instead, to tell the client why it is refused.
  */
 void listener_start(int fd, void (*on_client)(int fd),
                     void (*on_excess)(int fd, const char *cause));

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define DAY_S (24L * 3600)
-/* The most that every platform accepts, even from a certificate that the user trusts. */
+/* The longest validity that every platform accepts, even if the user trusts the certificate. */
 #define LIFETIME_DAYS 825
 #define RENEWAL_DAYS 30
 #define CERTIFICATE_FILE "server.crt"
@@ -49,7 +49,7 @@ static struct selfsigned make(void)
     uint64_t serial = 0;
     char name[64];
 
-    /* Trust stores look a certificate up by its subject, so each needs its own. */
+    /* Trust stores look a certificate up by its subject, so each subject must be unique. */
     RAND_bytes((unsigned char *)&serial, sizeof(serial));
     snprintf(name, sizeof(name), "ddlgate %016" PRIx64, serial);
     X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC, (unsigned char *)name, -1, -1, 0);

@@ -10,7 +10,7 @@ struct selfsigned {
     char *path; /* of the certificate; NULL if it is only in memory */
 };
 
-/* Loads the kept pair, or makes one if that is missing, damaged or near its end. */
+/* Loads the saved certificate and key. Makes new ones if they are missing, damaged or expiring. */
 struct selfsigned selfsigned_obtain(bool keep);
 void selfsigned_free(struct selfsigned *pair);
 

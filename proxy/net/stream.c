@@ -15,7 +15,7 @@ struct queued_write {
     char data[];
 };
 
-/* One thread uses these, and empties each before it returns to the loop. */
+/* All streams share these buffers. Each is emptied before control returns to the loop. */
 static char received[STREAM_READ_SIZE];
 static char decrypted[STREAM_READ_SIZE + 2 * (size_t)SSL3_RT_MAX_PLAIN_LENGTH];
 static struct buffer encrypted;
@@ -203,7 +203,7 @@ struct stream *stream_new(const struct stream_events *events, void *owner)
 
 void stream_adopt(struct stream *stream, int fd)
 {
-    /* It fails only for a descriptor that is invalid or already watched. */
+    /* uv_tcp_open() fails only for a descriptor that is invalid or already watched. */
     if (uv_tcp_open(&stream->tcp, fd) < 0)
         abort();
     tune_socket(stream);

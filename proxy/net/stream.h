@@ -10,11 +10,11 @@
 
 struct stream;
 
-/* Both are called only from the loop, never from within a call to this module. */
+/* Both callbacks are called only from the loop, never from within a call to this module. */
 struct stream_events {
     /* The bytes are in a buffer that all streams share, and must be used or copied at once. */
     void (*on_data)(void *owner, struct stream *stream, struct slice data);
-    /* Connected, no longer congested, or a state below has changed, as it also may with data. */
+    /* The stream has connected or drained, or a flag has changed. on_data may bring changes too. */
     void (*on_change)(void *owner);
 };
 
@@ -25,7 +25,7 @@ struct stream {
     bool handshaking;
     bool ended;        /* nothing more will be read */
     bool broken;       /* nothing more can be written; writes are ignored */
-    const char *error; /* why, in static storage; NULL after an orderly end */
+    const char *error; /* why it ended, in static storage; NULL after an orderly end */
 
     uv_tcp_t tcp;
     union {
@@ -50,15 +50,14 @@ void stream_start_tls(struct stream *stream, SSL *tls, struct slice early);
 
 void stream_set_reading(struct stream *stream, bool wanted);
 
-/* While set, data is delivered only once a whole read of it has arrived, or the stream has ended.
- */
+/* While set, on_data waits until STREAM_READ_SIZE bytes have arrived or the stream has ended. */
 void stream_set_gathering(struct stream *stream, bool wanted);
 
-/* Takes everything, copying what the socket will not accept at once. */
+/* Always takes all the data, and copies what the socket will not accept at once. */
 void stream_write(struct stream *stream, struct slice data);
 bool stream_is_congested(const struct stream *stream);
 
-/* Says that nothing more will be written, once what is queued has been. */
+/* Shuts the sending side, after the queued data has been written. */
 void stream_shutdown(struct stream *stream);
 
 /* Drops what is queued, and frees the stream later. No event follows. Accepts NULL. */

@@ -22,7 +22,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-    /* An encrypted key is then an error, not a prompt on the terminal. */
+    /* With an empty passphrase, an encrypted key is an error, not a prompt on the terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, "");
     return context;
 }
@@ -76,7 +76,7 @@ static void use_selfsigned(SSL_CTX *context)
 static char *configure_for_clients(SSL_CTX *context)
 {
     SSL_CTX_set_alpn_select_cb(context, select_alpn, NULL);
-    /* A password may come this way. The relay turns the option off once login is over. */
+    /* Wipes OpenSSL's copy of a password. The relay turns the option off after login. */
     SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT);
     if (!settings.tls_cert) {
         use_selfsigned(context);

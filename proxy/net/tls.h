@@ -6,8 +6,8 @@
 #include <openssl/ssl.h>
 
 /*
- * Reads the certificates, at start-up or again. Open connections keep theirs. Returns NULL, or a
- * message for the caller to free; those loaded before then stay in use.
+ * Reads the certificates, at start-up or on reload. Open connections keep their old ones. Returns
+ * NULL, or a message for the caller to free; after a failure the old certificates stay in use.
  */
 MUST_CHECK char *tls_load(void);
 bool tls_needs_renewal(void);
