@@ -13,13 +13,24 @@ from support.endpoint import forget_client_settings
 from support.fake_redshift import FakeRedshift
 from support.fake_server import FakeServer
 from support.netns import NetworkNamespace
-from support.postgres import Cluster
+from support.postgres import Cluster, major_version
 from support.proxy import Proxy
 from support.workspace import Workspace
 
 
 def pytest_configure():
     forget_client_settings()
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests of features that this version of PostgreSQL does not have."""
+    version = major_version()
+
+    def applies(item):
+        return all(mark.args[0] <= version for mark in item.iter_markers("needs_postgres"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
 
 
 @pytest.fixture

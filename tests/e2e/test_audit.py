@@ -180,6 +180,7 @@ def test_behind_a_lock_the_client_does_not_wait_and_the_audit_gives_up(db, proxy
     assert proxy.events("index_missing") == []
 
 
+@pytest.mark.needs_postgres(14)
 def test_the_audit_does_not_keep_a_dead_clients_locks(db, proxy):
     db.sql("create table kept (a int)")
     wire = proxy.wire(application_name="dbt")

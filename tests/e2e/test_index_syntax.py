@@ -105,7 +105,10 @@ def test_a_backup_name_that_loses_its_suffix_to_truncation_still_counts(compare,
         f"copy (select 1) to stdout; {RENAME}; copy (select 2) to stdout",
         f"do $$ begin raise notice 'mine'; end $$; {RENAME}; drop table if exists missing",
         f"create rule r as on insert to t do also (select 1; select 2); {RENAME}",
-        f"create function f() returns int begin atomic select 1; select 2; end; {RENAME}",
+        pytest.param(
+            f"create function f() returns int begin atomic select 1; select 2; end; {RENAME}",
+            marks=pytest.mark.needs_postgres(14),
+        ),
         rf"select 'a\', E'b\'c\\', $q$;'$q$; {RENAME}",
     ],
 )
@@ -315,8 +318,10 @@ def test_a_temporary_table_loses_its_own_index_and_not_a_namesake(compare, path)
 def test_objects_that_shadow_the_catalog_are_not_used(compare):
     setup = f"""{TABLE};
         create table pg_index (); create table pg_class (); create domain text as int;
-        create function format(pg_catalog.text, regclass) returns pg_catalog.text return 1 / 0;
-        create function to_regclass(pg_catalog.text) returns regclass return null::regclass"""
+        create function format(pg_catalog.text, regclass) returns pg_catalog.text
+            language sql as 'select (1 / 0)::pg_catalog.text';
+        create function to_regclass(pg_catalog.text) returns regclass
+            language sql as 'select null::regclass'"""
 
     replies = compare.statements(setup, RENAME, search_path="public, pg_catalog", **AS_DBT)
 

@@ -1,6 +1,7 @@
 """One database of a throwaway cluster, and what the server says has happened in it."""
 
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from . import server_log
 from .endpoint import Endpoint
@@ -50,7 +51,14 @@ class Database(Endpoint):
 
     def vacuum_count(self, table):
         """How many VACUUMs did their work on `table`; one skipped with a warning did not."""
-        return self.value("select pg_stat_get_vacuum_count(%s::regclass)", [table], user=SUPERUSER)
+        asked_at = datetime.now(UTC)
+        # Before PostgreSQL 15, statistics come from a file that may be half a second old.
+        fresh_count = (
+            "select pg_stat_get_vacuum_count(%s::regclass)"
+            " where coalesce(pg_stat_get_snapshot_timestamp() > %s, true)"
+        )
+        [(count,)] = wait_until(lambda: self.admin(fresh_count, [table, asked_at]), "statistics")
+        return count
 
     def slow_vacuums(self):
         """Throttles later connections' VACUUMs, to 0.4 s or more for each page of the table."""

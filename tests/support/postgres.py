@@ -6,6 +6,7 @@ The binaries are those in $DDLGATE_TEST_PG_BIN, or else the distribution's newes
 import os
 import pwd
 import random
+import re
 import shutil
 import signal
 import socket
@@ -49,6 +50,12 @@ def program(name):
     if not servers:
         raise FileNotFoundError("install postgresql, or set DDLGATE_TEST_PG_BIN")
     return max(servers, key=lambda path: float(path.parts[-3])).with_name(name)
+
+
+def major_version():
+    """Of the server that the tests use."""
+    output = subprocess.check_output([program("postgres"), "--version"], text=True)
+    return int(re.search(r"\d+", output)[0])
 
 
 def free_port():
@@ -97,7 +104,12 @@ class Cluster(Endpoint):
         """A new database that OWNER owns. `options` are those of CREATE DATABASE."""
         name = f"db{next(self._serial)}"
         self.sql(f"create database {name} owner {OWNER} template template0 {options}")
-        return Database(self, name)
+        database = Database(self, name)
+        if self.version < 15:  # Later versions start out like this.
+            database.admin(
+                f"alter schema public owner to {OWNER}; revoke create on schema public from public"
+            )
+        return database
 
     def log(self, offset=0):
         with self.log_path.open("rb") as log:

@@ -132,6 +132,8 @@ def test_each_incremental_model_that_committed_is_vacuumed_once_and_nothing_else
         "with_plain_hook": incremental | PLAIN_HOOK,
         "with_late_hook": incremental | LATE_HOOK,
     }
+    if db.cluster.version < 15:  # It has no MERGE.
+        del vacuumed["merged"]
     failing = incremental | {"post_hook": "select 1 / 0"}
     project = dbt_models(**vacuumed, failing=failing, whole={}, seen={"materialized": "view"})
     project.write({"seeds/sown.csv": "id\n1\n"})

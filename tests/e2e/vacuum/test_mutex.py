@@ -285,6 +285,7 @@ def test_the_place_is_kept_while_a_vanished_clients_vacuum_runs(db, holder, hang
     assert db.vacuum_count("held") == 1
 
 
+@pytest.mark.needs_postgres(14)
 def test_a_long_wait_brings_a_notice_and_a_warning_and_no_timeout(db, holder):
     idler = holder.proxy.wire()
     limits = ["idle_session_timeout", "idle_in_transaction_session_timeout", "statement_timeout"]
