@@ -17,15 +17,24 @@ from support.vacuum_setup import (
     obstruct,
     queued,
     running,
-    send,
+    start_query,
     wait_until_free,
 )
 from support.vacuums import most_at_once
 from support.wait import wait_until
 
-# "owing" is before the COMMIT, and "paying" after it, with the VACUUM waiting for its turn.
-STAGES = ["login", "idle", "mid_result", "queued", "holding", "retrying", "owing", "paying"]
-PROMISED = ("owing", "paying")
+# "acknowledged" is before the COMMIT, and "due" after it, with the VACUUM waiting for its turn.
+STAGES = [
+    "login",
+    "idle",
+    "mid_result",
+    "queued",
+    "holding",
+    "retrying",
+    "acknowledged",
+    "due",
+]
+ACKNOWLEDGED = ("acknowledged", "due")
 FIRST_ROWS = 100
 
 
@@ -62,7 +71,7 @@ class Scene:
     def _mid_result(self):
         """The server has sent some whole rows and part of one, and waits for a lock."""
         self.obstacle.query("select pg_advisory_lock(1)")
-        wire = send(
+        wire = start_query(
             self.proxy,
             f"select repeat('x', 1000), case when n > {FIRST_ROWS} then pg_advisory_lock(1) end"
             f" from generate_series(1, {2 * FIRST_ROWS}) as n",
@@ -76,24 +85,24 @@ class Scene:
         return queued(self.proxy, "vacuum shop.victim")
 
     def _holding(self):
-        self.obstacle.query("lock shop.victim in share update exclusive mode")
+        self.obstacle.query("declare victim cursor for table shop.victim; fetch victim")
         return running(self.db, self.proxy, "vacuum shop.victim")
 
     def _retrying(self):
         running(self.db, self.warehouse, "vacuum shop.slow")
-        wire = send(self.proxy, "vacuum shop.victim")
+        wire = start_query(self.proxy, "vacuum shop.victim")
         self.proxy.wait_for("vacuum_retry", pid=wire.pid)
         return wire
 
-    def _owing(self):
+    def _acknowledged(self):
         wire = self.proxy.wire(application_name="dbt")
         replies = wire.query("begin; insert into shop.victim values (2); vacuum shop.victim")
         assert (replies.errors, replies.status) == ([], "T")
         return wire
 
-    def _paying(self):
+    def _due(self):
         running(self.db, self.proxy, "vacuum shop.slow")
-        wire = self._owing()
+        wire = self._acknowledged()
         wire.send(messages.query("commit"))
         self.proxy.wait_for("vacuum_queued", pid=wire.pid)
         return wire
@@ -113,13 +122,13 @@ class Scene:
         else:
             assert replies.errors[-1]["S"] == "FATAL"
             assert replies.errors[-1]["C"] in sqlstates
-        if self.stage in PROMISED:
+        if self.stage in ACKNOWLEDGED:
             self.proxy.wait_for("vacuum_failed", level="error", pid=self.victim.pid)
 
     def assert_nothing_is_left(self):
-        assert_vacuumed(send(self.proxy, "vacuum shop.next"))
+        assert_vacuumed(start_query(self.proxy, "vacuum shop.next"))
         wait_until_free(self.proxy)
-        assert self.db.value("select count(*) from shop.victim") == 1 + (self.stage == "paying")
+        assert self.db.value("select count(*) from shop.victim") == 1 + (self.stage == "due")
         self.proxy.close_clients()
         wait_until(lambda: self.proxy.status()["connections"] == 0, "all connections to end")
         wait_until(lambda: self.proxy.descriptor_count() <= self.descriptors, "sockets to close")
@@ -153,19 +162,23 @@ def test_the_client_dies(scene, death):
         getattr(scene.victim, death)()
 
     scene.assert_bystander_carries_on()
-    follower = send(scene.proxy, "vacuum shop.next")
-    if scene.stage in ("queued", "holding", "paying"):
+    follower = start_query(scene.proxy, "vacuum shop.next")
+    if scene.stage in ("queued", "holding", "due"):
         scene.proxy.wait_for("vacuum_queued", pid=follower.pid)
     scene.obstacle.close()
     assert_vacuumed(follower)
     scene.wait_for_victims_backend_to_end()
 
-    must_run = scene.stage in ("holding", *PROMISED)
+    must_run = scene.stage in ("holding", *ACKNOWLEDGED)
     assert scene.db.vacuum_count("shop.victim") == must_run
     assert most_at_once(scene.warehouse.vacuums()) == 1
     if death == "half_close":
         replies = scene.victim.read_until_closed()
-        tags = {"mid_result": f"SELECT {2 * FIRST_ROWS}", "holding": "VACUUM", "paying": "COMMIT"}
+        tags = {
+            "mid_result": f"SELECT {2 * FIRST_ROWS}",
+            "holding": "VACUUM",
+            "due": "COMMIT",
+        }
         assert replies.tags == ([tags[scene.stage]] if scene.stage in tags else [])
         if scene.stage in ("queued", "retrying"):
             assert replies.errors, "it can still read, and is not told that its VACUUM is off"

@@ -17,7 +17,7 @@ from support.vacuum_setup import (
     obstruct,
     queued,
     running,
-    send,
+    start_query,
     wait_until_free,
 )
 from support.wait import wait_until
@@ -41,12 +41,12 @@ def wait_until_stalled(db, wire):
 
 
 def assert_others_carry_on(proxy):
-    assert_vacuumed(send(proxy, "vacuum shop.t"))
+    assert_vacuumed(start_query(proxy, "vacuum shop.t"))
     assert proxy.metrics()["ddlgate_inspection_bytes"] < 4 * MIB
 
 
 def test_a_client_that_stops_reading_holds_back_only_its_own_backend(db, proxy):
-    stalled = send(proxy, FLOOD)
+    stalled = start_query(proxy, FLOOD)
     stalled.send(messages.query("vacuum shop.t"))
     wait_until_stalled(db, stalled)
 
@@ -77,7 +77,7 @@ def test_a_holder_that_stops_reading_does_not_keep_the_mutex(db, proxy):
         "create index on shop.slow (public.noisy(id))"
     )
     obstacle = obstruct(db, "shop.slow")
-    deaf = send(proxy, "vacuum analyze shop.slow", application_name="deaf")
+    deaf = start_query(proxy, "vacuum analyze shop.slow", application_name="deaf")
     db.wait_until_blocked(deaf.pid)
     waiter = queued(proxy, "vacuum shop.t")
 
@@ -91,7 +91,7 @@ def test_a_holder_that_stops_reading_does_not_keep_the_mutex(db, proxy):
 
 def test_a_backend_that_stops_reading_holds_back_only_its_own_client(db, proxy):
     db.sql("create table sink (line text)")
-    wire = send(proxy, "copy sink from stdin")
+    wire = start_query(proxy, "copy sink from stdin")
     wire.read_until("G")
     row = messages.copy_data(b"x" * 1000 + b"\n")
     os.kill(wire.pid, signal.SIGSTOP)
@@ -163,7 +163,7 @@ def test_a_name_that_stops_resolving_fails_only_new_connections_until_it_is_back
     hosts.write_text(entry)
 
     proxy.wait_for("lock_database_up", count=2)
-    assert_vacuumed(send(proxy, "vacuum t"))
+    assert_vacuumed(start_query(proxy, "vacuum t"))
     assert db.vacuum_count("t") == 2
 
 

@@ -9,6 +9,7 @@ import pytest
 from support import messages
 from support.endpoint import LOOPBACK
 from support.postgres import free_port
+from support.vacuum_setup import obstruct
 from support.wait import TIMEOUT, wait_until
 
 HTTP = ("--http", f"{LOOPBACK}:0")
@@ -67,7 +68,8 @@ def test_connections_bytes_and_statements_are_counted(proxy):
 
 def test_queue_is_shown_while_it_lasts_and_timed_afterwards(proxy, db):
     first, second = proxy.wire(), proxy.wire()
-    with db.locked("a"):
+    db.sql("insert into a default values")
+    with obstruct(db, "a"):
         first.send(messages.query("vacuum a"))
         db.wait_until_blocked(first.pid)
         second.send(messages.query('/* {"app": "dbt", "node_id": "model.shop.b"} */ vacuum b'))

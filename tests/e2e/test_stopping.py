@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from support import messages
+from support.vacuum_setup import obstruct
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +68,8 @@ def test_owed_vacuum_finishes(start_proxy, db):
 
 @pytest.mark.parametrize("timeout", ["200ms", "none"], ids=["deadline", "second_signal"])
 def test_what_is_abandoned_is_logged(start_proxy, db, timeout):
-    with db.locked("t"):
+    db.sql("insert into t default values")
+    with obstruct(db, "t"):
         proxy = owe_vacuum(start_proxy, db, "--stop-timeout", timeout)
         idle, queued, not_logged_in = proxy.wire(tls=True), proxy.wire(), proxy.open_wire()
         not_logged_in.start_tls()

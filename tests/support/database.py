@@ -69,16 +69,16 @@ class Database(Endpoint):
 
     @contextmanager
     def locked(self, table, mode="share update exclusive"):
-        """Holds a lock. The default one keeps a VACUUM running, and lets reads and writes by."""
+        """Holds a lock. The default one keeps a VACUUM waiting, and lets reads and writes by."""
         with self.connect(autocommit=False, user=SUPERUSER) as connection:
             connection.execute(f"lock table {table} in {mode} mode")
             yield connection
 
     def blocked(self):
-        """The pids of the backends that are waiting for a lock."""
+        """The pids of the backends that are waiting for a lock, or for a pinned page."""
         rows = self.admin(
             "select pid from pg_stat_activity"
-            " where datname = current_database() and wait_event_type = 'Lock'"
+            " where datname = current_database() and wait_event_type in ('Lock', 'BufferPin')"
         )
         return [pid for (pid,) in rows]
 

@@ -37,6 +37,9 @@ SETTINGS = server_log.SETTINGS | {
     "shared_buffers": "32MB",
     # So that every VACUUM and every lock is a test's own.
     "autovacuum": "off",
+    # So that a VACUUM waits for a page that a cursor has pinned. See vacuum_setup.obstruct().
+    "vacuum_freeze_min_age": 0,
+    "vacuum_freeze_table_age": 0,
     # So that a killed cluster leaves nothing in /dev/shm.
     "dynamic_shared_memory_type": "mmap",
 }

@@ -12,13 +12,20 @@ def create_tables(db, *names):
 
 
 def obstruct(db, *tables):
-    """Keeps any VACUUM of these tables running until the result is closed."""
+    """Keeps a VACUUM of these tables running, and waiting for no lock, until the result is closed.
+
+    A cursor pins each table's first page, and the VACUUM waits to freeze a row there. That row must
+    be older than any open transaction.
+    """
     wire = db.wire()
-    assert not wire.query(f"begin; lock {', '.join(tables)} in share update exclusive mode").errors
+    wire.query(";".join(f"select from {table} for update" for table in tables))
+    pins = (f"declare c{n} cursor for table {table}; fetch c{n}" for n, table in enumerate(tables))
+    replies = wire.query(";".join(["begin", *pins]))
+    assert len(replies.rows) == len(tables), replies.errors
     return wire
 
 
-def send(endpoint, sql, **parameters):
+def start_query(endpoint, sql, **parameters):
     """Sends a Query on a new connection, and returns that without waiting."""
     wire = endpoint.wire(**parameters)
     wire.send(messages.query(sql))
@@ -27,14 +34,14 @@ def send(endpoint, sql, **parameters):
 
 def running(db, endpoint, sql):
     """Returns once this VACUUM, of an obstructed table, is running in the server."""
-    wire = send(endpoint, sql)
+    wire = start_query(endpoint, sql)
     db.wait_until_blocked(wire.pid)
     return wire
 
 
 def queued(proxy, sql):
     """Returns once this VACUUM is waiting for its turn."""
-    wire = send(proxy, sql)
+    wire = start_query(proxy, sql)
     proxy.wait_for("vacuum_queued", pid=wire.pid)
     return wire
 

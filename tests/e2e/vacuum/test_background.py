@@ -9,7 +9,7 @@ from support.vacuum_setup import (
     obstruct,
     queued,
     running,
-    send,
+    start_query,
     wait_until_free,
 )
 from support.vacuums import most_at_once
@@ -25,7 +25,7 @@ LATE_HOOK = {"post_hook": {"sql": "vacuum {{ this }}", "transaction": False}}
 
 def owe(proxy, table):
     """Returns a dbt connection that has been answered."""
-    wire = send(proxy, f"vacuum {table}", application_name="dbt")
+    wire = start_query(proxy, f"vacuum {table}", application_name="dbt")
     assert_vacuumed(wire)
     return wire
 
@@ -72,7 +72,7 @@ def test_past_the_bound_on_kept_connections_dbt_waits_as_usual(db, start_proxy):
     for _ in range(KEPT_CONNECTIONS):
         owe(proxy, "shop.t").close()
 
-    one_too_many = send(proxy, "vacuum shop.t", application_name="dbt")
+    one_too_many = start_query(proxy, "vacuum shop.t", application_name="dbt")
 
     proxy.wait_for("vacuum_queued", pid=one_too_many.pid)
     assert not one_too_many.has_input()

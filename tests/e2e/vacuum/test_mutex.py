@@ -1,4 +1,4 @@
-"""VACUUMs take turns. A lock on its table keeps a VACUUM in the warehouse for as long as needed."""
+"""VACUUMs take turns. A cursor on its table keeps a VACUUM running for as long as needed."""
 
 import pytest
 
@@ -9,8 +9,7 @@ from support.messages import FLUSH, SYNC, extended, query
 from support.vacuum_setup import assert_vacuumed, obstruct, running
 from support.vacuums import most_at_once
 
-TABLES = "create table held (a int); create table a (a int); create table b (a int)"
-REMINDER_SECONDS = 30
+TABLES = ";".join(f"create table {name} as select 1 a" for name in ("held", "a", "b"))
 
 
 class Holder:
@@ -285,29 +284,21 @@ def test_the_place_is_kept_while_a_vanished_clients_vacuum_runs(db, holder, hang
     assert db.vacuum_count("held") == 1
 
 
-@pytest.mark.needs_postgres(14)
-def test_a_long_wait_brings_a_notice_and_a_warning_and_no_timeout(db, holder):
-    idler = holder.proxy.wire()
-    limits = ["idle_session_timeout", "idle_in_transaction_session_timeout", "statement_timeout"]
-    impatient = dict.fromkeys(limits, "10s")
+def test_the_servers_idle_timeouts_do_not_end_a_waiter(db, holder):
+    limits = ["idle_in_transaction_session_timeout", "statement_timeout"]
+    limits += ["idle_session_timeout"] * (db.cluster.version >= 14)
+    impatient = dict.fromkeys(limits, "3s")
     waiters = [
         holder.queue(*requests, wire=holder.proxy.wire(**impatient))
         for requests in ([query("vacuum a")], [extended("vacuum b"), SYNC])
     ]
 
-    for wire in waiters:
-        warning = holder.proxy.wait_for(
-            "vacuum_waiting", pid=wire.pid, timeout=3 * REMINDER_SECONDS
-        )
-        [notice] = wire.read_until("NE").notices
-        assert f"VACUUM of held by pid {holder.wire.pid}, running for" in notice["M"]
-        assert warning["level"] == "warn"
-        assert (warning["holder_pid"], warning["holder_table"]) == (holder.wire.pid, "held")
-        assert warning["holder_age_ms"] >= warning["waited_ms"] >= REMINDER_SECONDS * 1000
+    with holder.proxy.wire(**impatient) as idler:
+        idler.query("begin")
+        assert idler.read_until_closed().sqlstates == ["25P03"]
     holder.release()
 
-    assert [wire.read_until().kinds for wire in waiters] == ["CZ", "CZ"]
-    succeed(idler, "select 1")
+    assert [wire.read_until().kinds for wire in waiters] == ["CZ", "12CZ"]
     assert tables_in_turn(db) == ["held", "a", "b"]
 
 

@@ -20,7 +20,7 @@ from support.vacuum_setup import (
     obstruct,
     queued,
     running,
-    send,
+    start_query,
     wait_until_free,
 )
 from support.vacuums import most_at_once
@@ -46,8 +46,8 @@ def test_replicas_take_turns_only_with_the_same_lock_database_and_name(
     obstacle = obstruct(db, "slow")
     holder = running(db, first, "vacuum slow")
 
-    assert_vacuumed(send(start_proxy(db), "vacuum t"))
-    assert_vacuumed(send(start_replica(db, "--cluster-name", "other"), "vacuum t"))
+    assert_vacuumed(start_query(start_proxy(db), "vacuum t"))
+    assert_vacuumed(start_query(start_replica(db, "--cluster-name", "other"), "vacuum t"))
     waiter = queued(second, "vacuum t")
 
     assert second.events("vacuum_queued")[0]["holder_pid"] == holder.pid
@@ -194,7 +194,7 @@ def test_without_the_lock_database_the_warehouses_refusal_is_retried(
     obstacle = obstruct(db, "slow")
     holder = running(db, first, "vacuum slow")
 
-    waiter = send(second, "vacuum t")
+    waiter = start_query(second, "vacuum t")
 
     second.wait_for("vacuum_retry")
     obstacle.close()
@@ -228,7 +228,7 @@ def test_a_lock_session_that_falls_silent_does_not_hold_up_vacuums(db, start_rep
     # Its kernel still acknowledges everything, so TCP notices nothing.
     os.kill(session, signal.SIGSTOP)
     try:
-        assert_vacuumed(send(replica, "vacuum t"))
+        assert_vacuumed(start_query(replica, "vacuum t"))
     finally:
         os.kill(session, signal.SIGCONT)
     replica.wait_for("lock_database_down", level="error")
@@ -276,7 +276,7 @@ def test_a_url_that_cannot_work_stops_it_at_start_and_is_not_shown(db, url):
 def test_a_working_urls_password_is_not_shown(db, start_replica):
     replica = start_replica(db, "--log-sql", "all", user="scram_user")
     create_tables(db, "t")
-    assert_vacuumed(send(replica, "vacuum t"))
+    assert_vacuumed(start_query(replica, "vacuum t"))
     assert PASSWORD not in replica.log() + replica.get("/status").text
 
 

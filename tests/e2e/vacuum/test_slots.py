@@ -9,7 +9,7 @@ from support.vacuum_setup import (
     obstruct,
     queued,
     running,
-    send,
+    start_query,
     wait_until_free,
 )
 from support.vacuums import most_at_once
@@ -112,7 +112,7 @@ def test_a_waiter_held_only_by_its_table_is_passed_over(db, start_pair):
     holder = running(db, here, "vacuum shop.t")
     waiters = [queued(there, "vacuum shop.t") for _ in range(2)]
 
-    assert_vacuumed(send(there, "vacuum public.t"))
+    assert_vacuumed(start_query(there, "vacuum public.t"))
 
     assert [v.pid for v in db.vacuums() if v.table == "shop.t"] == [holder.pid]
     obstacle.close()
