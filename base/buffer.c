@@ -29,8 +29,20 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_add_hex(struct buffer *buffer, const char *text)
 {
-    for (; *text; text++)
-        buffer_printf(buffer, "%02x", (unsigned char)*text);
+    static const char digits[] = "0123456789abcdef";
+
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        buffer_add(buffer, (char[]){digits[*at >> 4], digits[*at & 0xf]}, 2);
+}
+
+void buffer_add_replacing(struct buffer *buffer, const char *text, const char *old,
+                          const char *replacement)
+{
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old)) {
+        buffer_add(buffer, text, (size_t)(at - text));
+        buffer_add_text(buffer, replacement);
+    }
+    buffer_add_text(buffer, text);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -39,6 +39,8 @@ void buffer_reserve(struct buffer *buffer, size_t length);
 void buffer_add(struct buffer *buffer, const void *data, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_hex(struct buffer *buffer, const char *text);
+void buffer_add_replacing(struct buffer *buffer, const char *text, const char *old,
+                          const char *replacement);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Add the rest of a file, or the whole of one. On failure errno says why. */
