@@ -1,15 +1,11 @@
 #include "parser/comment.h"
 
-#include "parser/tokens.h"
+#include "parser/lexer.h"
 
 #include <jansson.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #define APP_MARK "\"dbt\""
-
-/* dbt puts the comment first unless told otherwise, and then this much is enough to scan. */
-#define USUAL_REACH KIB
 #define COMMENT_REACH (64 * KIB)
 #define NODE_LIMIT 512
 
@@ -26,20 +22,6 @@ static bool read_comment(struct slice comment, char **node)
     return is_dbt;
 }
 
-static bool find_within(const struct source *source, size_t reach, char **node)
-{
-    struct tokens tokens = tokens_scan(source, (struct span){0, source->length}, reach);
-    bool found = false;
-
-    for (size_t i = 0; i < tokens.count && !found; i++) {
-        const struct token *token = &tokens.items[i];
-
-        found = token->kind == TOKEN_COMMENT && read_comment(token_text(&tokens, token), node);
-    }
-    free(tokens.items);
-    return found;
-}
-
 bool comment_find_dbt(const struct source *source, char **node)
 {
     size_t reach = MIN(source->length, COMMENT_REACH);
@@ -47,6 +29,10 @@ bool comment_find_dbt(const struct source *source, char **node)
     if (!memchr(source->text, '{', reach) ||
         !memmem(source->text, reach, APP_MARK, strlen(APP_MARK)))
         return false;
-    return find_within(source, USUAL_REACH, node) ||
-           (reach > USUAL_REACH && find_within(source, reach, node));
+    for (struct token token = lexer_next(source, 0); token.span.start < reach;
+         token = lexer_next(source, token.span.end)) {
+        if (token.kind == TOKEN_COMMENT && read_comment(source_slice(source, token.span), node))
+            return true;
+    }
+    return false;
 }

@@ -2,30 +2,30 @@
 
 #include <stdlib.h>
 
-const struct token *cursor_peek(struct cursor *cursor)
+static void load_next(struct cursor *cursor, size_t offset)
 {
-    const struct tokens *tokens = cursor->tokens;
+    do {
+        cursor->next = lexer_next(cursor->source, offset);
+        offset = cursor->next.span.end;
+    } while (cursor->next.kind == TOKEN_COMMENT && offset < cursor->end);
+    if (cursor->next.span.start >= cursor->end || cursor->next.kind == TOKEN_COMMENT)
+        cursor->next = (struct token){TOKEN_END, {cursor->end, cursor->end}};
+}
 
-    while (cursor->at < tokens->count && tokens->items[cursor->at].kind == TOKEN_COMMENT)
-        cursor->at++;
-    if (cursor->at == tokens->count || token_is(tokens, &tokens->items[cursor->at], slice_of(";")))
-        return NULL;
-    return &tokens->items[cursor->at];
+struct cursor cursor_over(const struct source *source, struct span span)
+{
+    struct cursor cursor = {.source = source, .end = span.end, .end_of_last = span.start};
+
+    load_next(&cursor, span.start);
+    return cursor;
 }
 
 void cursor_skip(struct cursor *cursor)
 {
-    const struct token *token = cursor_peek(cursor);
-
-    if (token) {
-        cursor->end_of_last = token->span.end;
-        cursor->at++;
-    }
-}
-
-bool cursor_at_end(struct cursor *cursor)
-{
-    return !cursor_peek(cursor) && (cursor->at < cursor->tokens->count || cursor->tokens->complete);
+    if (cursor_at_end(cursor))
+        return;
+    cursor->end_of_last = cursor->next.span.end;
+    load_next(cursor, cursor->end_of_last);
 }
 
 bool cursor_take(struct cursor *cursor, const char *words)
@@ -33,10 +33,9 @@ bool cursor_take(struct cursor *cursor, const char *words)
     struct cursor ahead = *cursor;
 
     while (*words) {
-        const struct token *token = cursor_peek(&ahead);
         size_t length = strcspn(words, " ");
 
-        if (!token || !token_is(ahead.tokens, token, (struct slice){words, length}))
+        if (!token_is(ahead.source, ahead.next, (struct slice){words, length}))
             return false;
         cursor_skip(&ahead);
         words += length + (words[length] == ' ');
@@ -45,70 +44,107 @@ bool cursor_take(struct cursor *cursor, const char *words)
     return true;
 }
 
-void cursor_skip_parentheses(struct cursor *cursor)
+bool cursor_sees(const struct cursor *cursor, const char *words)
 {
-    if (!cursor_take(cursor, "("))
-        return;
-    while (cursor_peek(cursor) && !cursor_take(cursor, ")"))
+    struct cursor ahead = *cursor;
+
+    return cursor_take(&ahead, words);
+}
+
+bool cursor_take_any(struct cursor *cursor, const char *const choices[])
+{
+    for (; *choices; choices++) {
+        if (cursor_take(cursor, *choices))
+            return true;
+    }
+    return false;
+}
+
+bool cursor_skip_item(struct cursor *cursor)
+{
+    size_t depth = 0;
+
+    do {
+        char first = cursor->source->text[cursor->next.span.start];
+
+        if (cursor_at_end(cursor))
+            return false;
+        depth += first == '(';
+        depth -= first == ')' && depth;
         cursor_skip(cursor);
+    } while (depth);
+    return true;
+}
+
+bool cursor_skip_past(struct cursor *cursor, const char *words)
+{
+    while (!cursor_take(cursor, words)) {
+        if (!cursor_skip_item(cursor))
+            return false;
+    }
+    return true;
 }
 
 char *cursor_take_identifier(struct cursor *cursor)
 {
-    const struct token *next = cursor_peek(cursor);
+    struct token token = cursor->next;
+    char escape = '\\';
 
-    if (!next)
-        return NULL;
-    struct token token = *next;
     cursor_skip(cursor);
     if (token.kind == TOKEN_UNICODE_NAME && cursor_take(cursor, "uescape")) {
-        next = cursor_peek(cursor);
-        if (!next || next->kind != TOKEN_STRING)
-            return NULL;
-        cursor_skip(cursor);
-        token.span.end = cursor->end_of_last;
-    }
-    return token_identifier(cursor->tokens, &token);
-}
+        struct slice quoted = source_slice(cursor->source, cursor->next.span);
 
-static void add_quoted(struct buffer *spelled, const char *name)
-{
-    buffer_add_text(spelled, "\"");
-    for (; *name; name++)
-        buffer_add(spelled, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
-    buffer_add_text(spelled, "\"");
+        if (cursor->next.kind != TOKEN_STRING || quoted.length != strlen("'!'"))
+            return NULL;
+        escape = quoted.data[1];
+        cursor_skip(cursor);
+    }
+    return name_decode(cursor->source, token, escape);
 }
 
 static bool take_part(struct cursor *cursor, struct table_name *table, struct buffer *spelled)
 {
-    const struct token *token = cursor_peek(cursor);
+    struct token token = cursor->next;
 
     free(table->schema);
     table->schema = table->name;
     table->name = cursor_take_identifier(cursor);
+    table->span = (struct span){token.span.start, cursor->end_of_last};
     if (!table->name)
         return false;
 
     if (spelled->length)
         buffer_add_text(spelled, ".");
     /* A bare word stays bare, since how the server folds it depends on its locale. */
-    if (token->kind == TOKEN_WORD)
-        buffer_add(spelled, token_text(cursor->tokens, token).data, strlen(table->name));
+    if (token.kind == TOKEN_WORD)
+        buffer_add(spelled, cursor->source->text + token.span.start, strlen(table->name));
     else
-        add_quoted(spelled, table->name);
+        name_add_quoted(spelled, table->name);
     return true;
 }
 
-bool cursor_take_table(struct cursor *cursor, struct statement *statement)
+static bool has_another_part(const struct cursor *cursor, bool with_column)
 {
-    struct table_name table = {0};
-    struct buffer spelled = {0};
-    bool taken = take_part(cursor, &table, &spelled);
+    struct cursor ahead = *cursor;
 
-    while (taken && cursor_take(cursor, "."))
-        taken = take_part(cursor, &table, &spelled);
-    table.spelled = buffer_take(&spelled);
-    statement->tables = xgrow(statement->tables, statement->table_count, sizeof(table));
-    statement->tables[statement->table_count++] = table;
+    if (!cursor_take(&ahead, "."))
+        return false;
+    cursor_skip(&ahead);
+    return !with_column || cursor_sees(&ahead, ".");
+}
+
+bool cursor_take_table(struct cursor *cursor, struct table_name *table, bool with_column)
+{
+    struct buffer spelled = {0};
+
+    *table = (struct table_name){0};
+    bool taken = take_part(cursor, table, &spelled);
+    while (taken && has_another_part(cursor, with_column)) {
+        cursor_skip(cursor);
+        taken = take_part(cursor, table, &spelled);
+    }
+    table->spelled = buffer_take(&spelled);
+    if (!taken)
+        table_name_free(table);
     return taken;
 }

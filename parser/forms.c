@@ -1,187 +1,94 @@
-/*
- * Each form is short and fixed, so it is matched on tokens. That works the same when the grammar
- * rejects the text, as it does Redshift's, and builds no tree for deep SQL to overflow.
- */
 #include "parser/forms.h"
 
-#include <stdlib.h>
+#include "parser/readers.h"
 
-static bool ends_with(const char *name, const char *suffix)
+#include <ctype.h>
+
+static const struct form {
+    const char *words; /* that open the statement */
+    enum statement_kind kind;
+    form_reader *read;
+} FORMS[] = {
+    {"abort", STATEMENT_ROLLBACK, read_transaction_end},
+    {"alter", STATEMENT_RENAME, read_rename},
+    {"alter table", STATEMENT_ALTER_TABLE, read_alter_table},
+    {"analyse", STATEMENT_ANALYZE, read_analyze},
+    {"analyze", STATEMENT_ANALYZE, read_analyze},
+    {"begin", STATEMENT_BEGIN, read_anything},
+    {"cluster", STATEMENT_CLUSTER, read_cluster},
+    {"comment on", STATEMENT_COMMENT, read_comment},
+    {"commit", STATEMENT_COMMIT, read_transaction_end},
+    {"create", STATEMENT_CREATE, read_create},
+    {"create", STATEMENT_CREATE_INDEX, read_create_index},
+    {"create policy", STATEMENT_CREATE_POLICY, read_create_policy},
+    {"create statistics", STATEMENT_CREATE_STATISTICS, read_create_statistics},
+    {"deallocate", STATEMENT_DEALLOCATE, read_deallocate},
+    {"delete from", STATEMENT_WRITE, read_write},
+    {"discard all", STATEMENT_DEALLOCATE, read_anything},
+    {"drop", STATEMENT_DROP, read_drop},
+    {"drop index", STATEMENT_DROP_INDEX, read_drop_index},
+    {"end", STATEMENT_COMMIT, read_transaction_end},
+    {"grant", STATEMENT_GRANT, read_grant},
+    {"insert into", STATEMENT_WRITE, read_write},
+    {"merge into", STATEMENT_WRITE, read_write},
+    {"prepare transaction", STATEMENT_COMMIT, read_prepare_transaction},
+    {"release", STATEMENT_RELEASE, read_savepoint},
+    {"reset all", STATEMENT_RESET_ALL, read_anything},
+    {"revoke", STATEMENT_GRANT, read_grant},
+    {"rollback", STATEMENT_ROLLBACK, read_transaction_end},
+    {"rollback", STATEMENT_ROLLBACK_TO, read_rollback_to},
+    {"savepoint", STATEMENT_SAVEPOINT, read_savepoint},
+    {"select", STATEMENT_LIST_COLUMNS, read_list_columns},
+    {"set", STATEMENT_SET, read_set},
+    {"start transaction", STATEMENT_BEGIN, read_anything},
+    {"truncate", STATEMENT_WRITE, read_write},
+    {"update", STATEMENT_WRITE, read_write},
+    {"vacuum", STATEMENT_VACUUM, read_vacuum},
+};
+
+/* The first wanted form, from this one on, whose opening words are next. It takes those words. */
+static const struct form *take_opening(struct cursor *cursor, const struct form *form,
+                                       kind_set wanted)
 {
-    size_t length = strlen(name);
+    int initial = tolower((unsigned char)cursor->source->text[cursor->next.span.start]);
 
-    return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+    for (; form < FORMS + COUNT_OF(FORMS); form++) {
+        if (*form->words == initial && wanted >> form->kind & 1 && cursor_take(cursor, form->words))
+            return form;
+    }
+    return NULL;
 }
 
-static bool take_name(struct cursor *cursor, struct statement *statement)
+bool forms_may_match(const struct source *source, struct span span, kind_set wanted)
 {
-    char *name = cursor_take_identifier(cursor);
+    struct cursor cursor = cursor_over(source, span);
 
-    if (!name)
-        return false;
-    statement->names = xgrow(statement->names, statement->name_count, sizeof(name));
-    statement->names[statement->name_count++] = name;
-    return true;
+    return take_opening(&cursor, FORMS, wanted);
 }
 
-/* x, x *, ONLY x or ONLY (x) */
-static bool take_relation(struct cursor *cursor, struct statement *statement)
+static void read_extent(struct cursor cursor, struct statement *statement)
 {
-    bool enclosed = cursor_take(cursor, "only") && cursor_take(cursor, "(");
-
-    if (!cursor_take_table(cursor, statement))
-        return false;
-    cursor_take(cursor, enclosed ? ")" : "*");
-    return true;
+    statement->span.start = cursor.next.span.start;
+    for (; !cursor_at_end(&cursor); cursor_skip(&cursor))
+        statement->clauses |= cursor.next.kind == TOKEN_PARAMETER ? CLAUSE_PARAMETER : 0;
+    statement->span.end = cursor.end_of_last;
+    statement->count = 1;
 }
 
-static bool take_any(struct cursor *cursor, const char *const choices[])
+bool forms_read(const struct source *source, struct span span, kind_set wanted,
+                struct statement *statement)
 {
-    for (; *choices; choices++) {
-        if (cursor_take(cursor, *choices))
+    const struct cursor start = cursor_over(source, span);
+    struct cursor cursor = start;
+
+    for (const struct form *form = FORMS; (form = take_opening(&cursor, form, wanted)); form++) {
+        *statement = (struct statement){.kind = form->kind};
+        if (form->read(&cursor, statement)) {
+            read_extent(start, statement);
             return true;
+        }
+        statement_free(statement);
+        cursor = start;
     }
     return false;
 }
-
-static bool read_postgres_vacuum(struct cursor *cursor, struct statement *statement)
-{
-    static const char *const options[] = {"full", "freeze", "verbose", "analyze", "analyse", NULL};
-
-    cursor_skip_parentheses(cursor);
-    while (take_any(cursor, options))
-        continue;
-    do {
-        if (!take_relation(cursor, statement))
-            return false;
-        cursor_skip_parentheses(cursor);
-    } while (cursor_take(cursor, ","));
-    return true;
-}
-
-static bool read_redshift_vacuum(struct cursor *cursor, struct statement *statement)
-{
-    static const char *const kinds[] = {"full",    "sort only", "delete only",
-                                        "reindex", "recluster", NULL};
-    static const char *const endings[] = {"to", "boost", NULL};
-
-    take_any(cursor, kinds);
-    struct cursor ahead = *cursor;
-    if (take_any(&ahead, endings) && !cursor_take(&ahead, "."))
-        return false;
-    if (!cursor_take_table(cursor, statement))
-        return false;
-    if (cursor_take(cursor, "to")) {
-        cursor_skip(cursor);
-        cursor_take(cursor, "percent");
-    }
-    cursor_take(cursor, "boost");
-    return true;
-}
-
-/* Whatever follows the word, it is a VACUUM. If we cannot tell of what, it counts as of all. */
-static bool read_vacuum(struct cursor *cursor, struct statement *statement)
-{
-    bool named = cursor->tokens->source->dialect->redshift
-                     ? read_redshift_vacuum(cursor, statement)
-                     : read_postgres_vacuum(cursor, statement);
-
-    if (!named || !cursor_at_end(cursor))
-        statement_free(statement);
-    return true;
-}
-
-static bool read_rename(struct cursor *cursor, struct statement *statement)
-{
-    if (!cursor_take(cursor, "table") && !cursor_take(cursor, "materialized view"))
-        return false;
-    cursor_take(cursor, "if exists");
-    return take_relation(cursor, statement) && cursor_take(cursor, "rename to") &&
-           take_name(cursor, statement) && ends_with(statement->names[0], DBT_BACKUP_SUFFIX) &&
-           cursor_at_end(cursor);
-}
-
-static bool read_create(struct cursor *cursor, struct statement *statement)
-{
-    static const char *const indexed[] = {"primary", "unique", "exclude", NULL};
-
-    cursor_take(cursor, "unlogged");
-    if (!cursor_take(cursor, "table") || !cursor_take_table(cursor, statement) ||
-        !ends_with(statement->tables[0].name, DBT_TMP_SUFFIX) || !cursor_take(cursor, "("))
-        return false;
-
-    while (cursor_peek(cursor)) {
-        if (!cursor_take(cursor, "constraint"))
-            cursor_skip(cursor);
-        else if (take_name(cursor, statement) && !take_any(cursor, indexed))
-            free(statement->names[--statement->name_count]);
-    }
-    return statement->name_count > 0;
-}
-
-static bool read_drop(struct cursor *cursor, struct statement *statement)
-{
-    static const char *const kinds[] = {"table", "view", "materialized view", NULL};
-
-    if (!take_any(cursor, kinds))
-        return false;
-    cursor_take(cursor, "if exists");
-    return cursor_take_table(cursor, statement) &&
-           ends_with(statement->tables[0].name, DBT_BACKUP_SUFFIX) &&
-           cursor_take(cursor, "cascade") && cursor_at_end(cursor);
-}
-
-/* dbt stages an incremental run's rows under the time of day, after the batch's date if any. */
-static bool is_staging_name(const char *name)
-{
-    const char *end = name + strlen(name);
-    const char *digits = end;
-
-    while (digits > name && strchr("0123456789_", digits[-1]))
-        digits--;
-    size_t suffix = strlen(DBT_TMP_SUFFIX);
-    return digits < end && (size_t)(digits - name) >= suffix &&
-           strncmp(digits - suffix, DBT_TMP_SUFFIX, suffix) == 0;
-}
-
-static bool read_write(struct cursor *cursor, struct statement *statement)
-{
-    bool staged = false;
-
-    if (!cursor_take(cursor, "into") && !cursor_take(cursor, "from"))
-        return false;
-    if (!cursor_take_table(cursor, statement))
-        return false;
-    while (!staged && cursor_peek(cursor)) {
-        char *name = cursor_take_identifier(cursor);
-
-        staged = name && is_staging_name(name);
-        free(name);
-    }
-    return staged;
-}
-
-static bool read_deallocate(struct cursor *cursor, struct statement *statement)
-{
-    cursor_take(cursor, "prepare");
-    return cursor_take(cursor, "all") || take_name(cursor, statement);
-}
-
-static bool read_discard(struct cursor *cursor, struct statement *statement)
-{
-    (void)statement;
-    return cursor_take(cursor, "all");
-}
-
-const struct form FORMS[] = {
-    {"vacuum", "vacuum", STATEMENT_VACUUM, read_vacuum},
-    {"alter", "rename", STATEMENT_RENAME_TO_BACKUP, read_rename},
-    {"create", DBT_TMP_SUFFIX, STATEMENT_CREATE_TMP, read_create},
-    {"drop", DBT_BACKUP_SUFFIX, STATEMENT_DROP_BACKUP, read_drop},
-    {"delete", DBT_TMP_SUFFIX, STATEMENT_INCREMENTAL_WRITE, read_write},
-    {"insert", DBT_TMP_SUFFIX, STATEMENT_INCREMENTAL_WRITE, read_write},
-    {"merge", DBT_TMP_SUFFIX, STATEMENT_INCREMENTAL_WRITE, read_write},
-    {"deallocate", "deallocate", STATEMENT_DEALLOCATE, read_deallocate},
-    {"discard", "discard", STATEMENT_DEALLOCATE, read_discard},
-    {0},
-};

@@ -1,14 +1,18 @@
-/* The table of statement forms that are recognised. */
+/*
+ * The statement forms that are recognised. Each is short and fixed, so it is matched on tokens.
+ * That works the same when the grammar rejects the text, as it does Redshift's, and builds no tree
+ * for deep SQL to overflow.
+ */
 #pragma once
 
-#include "parser/cursor.h"
+#include "parser/statement.h"
 
-struct form {
-    const char *verb; /* the statement's first word */
-    const char *mark; /* occurs, in some letter case, in every text that has this form */
-    enum statement_kind kind;
-    bool (*read)(struct cursor *after_verb, struct statement *statement);
-};
+/*
+ * Tries each form of a wanted kind on the statement in span. Fills in the kind, the syntax and the
+ * span, or returns false, owning nothing.
+ */
+MUST_CHECK bool forms_read(const struct source *source, struct span span, kind_set wanted,
+                           struct statement *statement);
 
-/* Ends with a NULL verb. */
-extern const struct form FORMS[];
+/* A quick look at the first word. False proves that forms_read() would find nothing. */
+bool forms_may_match(const struct source *source, struct span span, kind_set wanted);

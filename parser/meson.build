@@ -1,19 +1,21 @@
 # Debian ships no pkg-config file for libpg_query.
-pg_query = cc.find_library(
-  'pg_query',
-  has_headers: ['pg_query.h', 'protobuf-c/protobuf-c.h'],
-)
+pg_query = cc.find_library('pg_query', has_headers: 'pg_query.h')
 
 parser_sources = files(
   'comment.c',
   'cursor.c',
   'forms.c',
+  'lexer.c',
+  'name.c',
+  'read_data.c',
+  'read_ddl.c',
+  'read_session.c',
+  'readers.c',
   'redact.c',
   'script.c',
   'source.c',
   'split.c',
   'statement.c',
-  'tokens.c',
 )
 
 parser_dependencies = [base, jansson, pg_query]

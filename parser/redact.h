@@ -1,7 +1,7 @@
 /* Makes SQL fit for the log: one line, no comments, and ? for each literal. */
 #pragma once
 
-#include "parser/split.h"
+#include "parser/source.h"
 
 /*
  * parsed says whether the grammar accepted the text. Where it did not, a stray quote may have

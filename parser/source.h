@@ -13,14 +13,10 @@ struct dialect {
     int (*character_size)(const char *at, int encoding_id);
 };
 
-/*
- * libpg_query knows one dialect: UTF-8 with standard strings. So it reads a masked copy, in which
- * the bytes that it would misjudge are blanked out. Offsets are the same in both.
- */
+/* The text holds no NUL and has one after it. Both pointers are borrowed. */
 struct source {
     const char *text;
-    const char *masked;
-    size_t length; /* of what can be read, which is nearly always all of it */
+    size_t length;
     const struct dialect *dialect;
 };
 
@@ -30,9 +26,16 @@ struct span {
     size_t end;
 };
 
-/* Borrows dialect and text, which holds no NUL and has one after it. */
-struct source source_open(struct slice text, const struct dialect *dialect);
-void source_close(struct source *source);
+static inline struct slice source_slice(const struct source *source, struct span span)
+{
+    return (struct slice){source->text + span.start, span.end - span.start};
+}
+
+/* The size in bytes of the character that starts at a byte other than NUL. */
+size_t dialect_character_size(const struct dialect *dialect, const char *at);
 
 /* How many characters the server counts in text. */
 size_t dialect_count_characters(const struct dialect *dialect, struct slice text);
+
+/* The size in bytes of the first count characters of text, or of all of it. */
+size_t dialect_prefix_size(const struct dialect *dialect, struct slice text, size_t count);

@@ -2,86 +2,116 @@
 
 #include "parser/cursor.h"
 
-#include <pg_query.h>
-#include <stdlib.h>
+#include <ctype.h>
 
-static struct span span_of(const PgQuerySplitStmt *statement)
+#define OPERATOR_CHARACTERS "~!@#^&|`?+-*/%<>="
+#define LONGEST_RUN 64
+
+/* The library's scanner takes seconds on 60 KB of adjacent comments or plus signs. */
+static bool has_long_operator_run(const struct source *source)
 {
-    size_t start = (size_t)statement->stmt_location;
-
-    return (struct span){start, start + (size_t)statement->stmt_len};
+    for (size_t at = 0; at + LONGEST_RUN < source->length; at += LONGEST_RUN) {
+        if (strspn(source->text + at, OPERATOR_CHARACTERS) > LONGEST_RUN)
+            return true;
+    }
+    return false;
 }
 
-static bool split_with_grammar(const struct source *source, split_visit *visit, void *context)
+static bool is_all_ascii(const char *text)
 {
-    PgQuerySplitResult result = pg_query_split_with_parser(source->masked);
-    bool accepted = !result.error;
-
-    for (int i = 0; accepted && visit && i < result.n_stmts; i++)
-        visit(source, span_of(result.stmts[i]), context);
-    pg_query_free_split_result(result);
-    return accepted;
+    while (*text && isascii(*text))
+        text++;
+    return !*text;
 }
 
-/* BEGIN ATOMIC .. END holds semicolons, which the scanner takes for the ends of statements. */
-static bool opens_function_body(const struct source *source, struct span span)
+/* The library is given a text only if it will see the same tokens in it as the server. */
+static bool suits_grammar(const struct source *source)
 {
-    char *text = xstrndup(source->masked + span.start, span.end - span.start);
-    bool possible = strcasestr(text, "atomic") && strcasestr(text, "begin");
-    struct tokens tokens =
-        possible ? tokens_scan(source, span, SPLIT_GRAMMAR_LIMIT) : (struct tokens){0};
-    struct cursor cursor = {.tokens = &tokens};
+    const struct dialect *dialect = source->dialect;
+
+    return source->length <= SPLIT_GRAMMAR_LIMIT && !has_long_operator_run(source) &&
+           !(dialect->backslash_escapes && strchr(source->text, '\\')) &&
+           (!dialect->ascii_in_characters || is_all_ascii(source->text));
+}
+
+struct splitter splitter_open(const struct source *source)
+{
+    struct splitter splitter = {.source = source};
+
+    if (suits_grammar(source)) {
+        splitter.result = pg_query_split_with_parser(source->text);
+        splitter.parsed = !splitter.result.error;
+    }
+    return splitter;
+}
+
+void splitter_close(struct splitter *splitter)
+{
+    pg_query_free_split_result(splitter->result);
+}
+
+void splitter_rewind(struct splitter *splitter)
+{
+    splitter->position = 0;
+}
+
+static bool creates_routine(struct cursor cursor)
+{
     bool creates = cursor_take(&cursor, "create");
 
     cursor_take(&cursor, "or replace");
-    bool opens = creates && (cursor_take(&cursor, "function") || cursor_take(&cursor, "procedure"));
-    while (opens && !cursor_take(&cursor, "begin atomic")) {
-        cursor_skip(&cursor);
-        opens = cursor_peek(&cursor);
-    }
-    opens = opens && !cursor_take(&cursor, "end");
-    free(tokens.items);
-    free(text);
-    return opens;
+    return creates && (cursor_take(&cursor, "function") || cursor_take(&cursor, "procedure"));
 }
 
-static bool closes_function_body(const struct source *source, struct span span)
+/* A semicolon ends nothing inside the parentheses of a rule, or inside BEGIN ATOMIC .. END. */
+static void skip_statement(struct splitter *splitter, struct cursor *cursor)
 {
-    struct tokens tokens = tokens_scan(source, span, SPLIT_GRAMMAR_LIMIT);
-    bool closes = cursor_take(&(struct cursor){.tokens = &tokens}, "end");
+    bool routine = creates_routine(*cursor);
+    bool in_body = false;
+    size_t depth = 0;
 
-    free(tokens.items);
-    return closes;
+    while (!cursor_at_end(cursor)) {
+        char first = splitter->source->text[cursor->next.span.start];
+
+        if (first == ';' && !depth && !in_body)
+            return;
+        splitter->broken |= cursor->next.kind == TOKEN_UNCLOSED;
+        depth += first == '(';
+        depth -= first == ')' && depth;
+        if (routine && !depth && !in_body && cursor_take(cursor, "begin atomic"))
+            in_body = !cursor_take(cursor, "end");
+        else if (in_body && cursor_take(cursor, "; end"))
+            in_body = false;
+        else
+            cursor_skip(cursor);
+    }
+    splitter->broken |= depth || in_body;
 }
 
-/* A text that cannot even be scanned counts as one statement. */
-static void split_with_scanner(const struct source *source, split_visit *visit, void *context)
+static bool next_by_lexer(struct splitter *splitter, struct span *span)
 {
-    PgQuerySplitResult result = pg_query_split_with_scanner(source->masked);
+    const struct source *source = splitter->source;
+    struct cursor cursor = cursor_over(source, (struct span){splitter->position, source->length});
 
-    if (result.error) {
-        visit(source, (struct span){0, source->length}, context);
-        result.n_stmts = 0; /* counted, but never allocated */
-    }
-    for (int i = 0; i < result.n_stmts; i++) {
-        struct span span = span_of(result.stmts[i]);
-
-        if (opens_function_body(source, span)) {
-            while (i + 1 < result.n_stmts &&
-                   !closes_function_body(source, span_of(result.stmts[++i])))
-                continue;
-            span.end = span_of(result.stmts[i]).end;
-        }
-        visit(source, span, context);
-    }
-    pg_query_free_split_result(result);
+    while (cursor_take(&cursor, ";"))
+        continue;
+    if (cursor_at_end(&cursor))
+        return false;
+    span->start = cursor.end_of_last;
+    skip_statement(splitter, &cursor);
+    splitter->position = span->end = cursor.next.span.start;
+    return true;
 }
 
-bool split_statements(const struct source *source, split_visit *visit, void *context)
+bool splitter_next(struct splitter *splitter, struct span *span)
 {
-    if (source->length <= SPLIT_GRAMMAR_LIMIT && split_with_grammar(source, visit, context))
-        return true;
-    if (visit)
-        split_with_scanner(source, visit, context);
-    return false;
+    if (!splitter->parsed)
+        return next_by_lexer(splitter, span);
+    if (splitter->position == (size_t)splitter->result.n_stmts)
+        return false;
+
+    const PgQuerySplitStmt *statement = splitter->result.stmts[splitter->position++];
+    span->start = (size_t)statement->stmt_location;
+    span->end = span->start + (size_t)statement->stmt_len;
+    return true;
 }

@@ -1,42 +1,87 @@
-/* The statements that something downstream may want to know about. */
+/* The syntax of one statement, as far as anything downstream wants to know it. */
 #pragma once
 
-#include "parser/source.h"
+#include "parser/cursor.h"
 
-#define DBT_BACKUP_SUFFIX "__dbt_backup"
-#define DBT_TMP_SUFFIX "__dbt_tmp"
+#include <stdint.h>
 
 enum statement_kind {
-    STATEMENT_VACUUM, /* tables: those named; none for all, or if they could not be read */
-    STATEMENT_RENAME_TO_BACKUP,  /* tables: the one renamed */
-    STATEMENT_CREATE_TMP,        /* tables: x__dbt_tmp; names: its constraints that make an index */
-    STATEMENT_DROP_BACKUP,       /* tables: the one dropped with CASCADE */
-    STATEMENT_INCREMENTAL_WRITE, /* tables: the one written from x__dbt_tmp<digits> */
-    STATEMENT_DEALLOCATE,        /* names: the prepared statement; none for all */
+    STATEMENT_OTHER,             /* one or more statements of no kind that was asked for */
+    STATEMENT_VACUUM,            /* tables: none for all, or if they could not be read */
+    STATEMENT_ANALYZE,           /* tables: the only one */
+    STATEMENT_CLUSTER,           /* tables: the only one */
+    STATEMENT_RENAME,            /* tables: the relation; names: its new name */
+    STATEMENT_ALTER_TABLE,       /* tables: the one altered */
+    STATEMENT_CREATE,            /* tables: the relation; names: constraints that make an index */
+    STATEMENT_CREATE_INDEX,      /* tables: the one indexed; names: the index, if it is named */
+    STATEMENT_CREATE_STATISTICS, /* tables: the one described */
+    STATEMENT_CREATE_POLICY,     /* tables: the one guarded */
+    STATEMENT_DROP,              /* tables: the only relation */
+    STATEMENT_DROP_INDEX,        /* tables: the indexes */
+    STATEMENT_GRANT,             /* or REVOKE. tables: the only one, or else names: the schemas */
+    STATEMENT_COMMENT,           /* tables: the relation, or none for an index or statistics */
+    STATEMENT_WRITE,             /* INSERT, UPDATE, DELETE, MERGE or TRUNCATE. tables: the first */
+    STATEMENT_LIST_COLUMNS,      /* from information_schema. tables: the one named, in literals */
+    STATEMENT_SET,               /* names: the setting */
+    STATEMENT_RESET_ALL,
+    STATEMENT_DEALLOCATE, /* names: the prepared statement; none for all */
+    STATEMENT_BEGIN,
+    STATEMENT_COMMIT, /* or PREPARE TRANSACTION */
+    STATEMENT_ROLLBACK,
+    STATEMENT_SAVEPOINT, /* names: the savepoint, for these three */
+    STATEMENT_RELEASE,
+    STATEMENT_ROLLBACK_TO,
 };
 
-/* All in the client's encoding. */
-struct table_name {
-    char *spelled; /* fit to put into SQL */
-    char *schema;  /* NULL if it was left out */
-    char *name;
+/* A set of kinds. */
+typedef uint64_t kind_set;
+#define KIND(name) ((kind_set)1 << STATEMENT_##name)
+#define ALL_KINDS (~(kind_set)0)
+#define TRANSACTION_KINDS                                                                          \
+    (KIND(BEGIN) | KIND(COMMIT) | KIND(ROLLBACK) | KIND(SAVEPOINT) | KIND(RELEASE) |               \
+     KIND(ROLLBACK_TO))
+
+enum relation_kind {
+    RELATION_TABLE,
+    RELATION_VIEW,
+    RELATION_MATERIALIZED_VIEW,
+};
+
+enum clause {
+    CLAUSE_IF_EXISTS = 1 << 0, /* or IF NOT EXISTS */
+    CLAUSE_CASCADE = 1 << 1,
+    CLAUSE_TEMPORARY = 1 << 2,
+    CLAUSE_CHAIN = 1 << 3,
+    CLAUSE_FULL = 1 << 4,
+    CLAUSE_ANALYZE = 1 << 5,
+    CLAUSE_SKIP_LOCKED = 1 << 6,
+    CLAUSE_COLUMN_LIST = 1 << 7,
+    CLAUSE_ALL_TABLES = 1 << 8,
+    CLAUSE_ADD_CONSTRAINT = 1 << 9, /* these five are the actions of ALTER TABLE */
+    CLAUSE_CLUSTER_ON = 1 << 10,
+    CLAUSE_DISABLE_ROW_SECURITY = 1 << 11,
+    CLAUSE_NO_FORCE_ROW_SECURITY = 1 << 12,
+    CLAUSE_OTHER_ACTION = 1 << 13,
+    CLAUSE_PARAMETER = 1 << 14, /* $1 and the like */
 };
 
 struct statement {
     enum statement_kind kind;
-    size_t ordinal;   /* how many statements of the text come before it */
-    struct span span; /* from its first token to its last */
-    char *redacted;   /* fit for the log */
+    enum relation_kind relation; /* by the keyword of a RENAME, CREATE or DROP */
+    unsigned clauses;
     struct table_name *tables;
     size_t table_count;
     char **names;
     size_t name_count;
+
+    struct script *script; /* that owns the statement */
+    struct span span;      /* from its first token to its last */
+    size_t count;          /* of statements in the span; more than 1 only for STATEMENT_OTHER */
 };
 
-/* A quick search. False proves that statement_read() would find nothing in the text. */
-bool statement_may_be_in(const struct source *source);
+static inline bool statement_is(const struct statement *statement, kind_set kinds)
+{
+    return kinds >> statement->kind & 1;
+}
 
-/* Fills in all but ordinal and redacted. Returns false, owning nothing, for any other statement. */
-MUST_CHECK bool statement_read(const struct source *source, struct span span,
-                               struct statement *statement);
 void statement_free(struct statement *statement);

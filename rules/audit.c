@@ -1,24 +1,26 @@
 /* Notes a table's indexes at the swap, and at disconnect reports those that did not come back. */
+#include "rules/engine/dbt.h"
+#include "rules/engine/template.h"
+#include "rules/rules.h"
 #include "rules/sql_texts.h"
-#include "rules/template.h"
 
-static bool apply(const struct occasion *occasion, struct plan *plan)
+static const struct deferred_kind CHECK = {.failed_event = "check_skipped"};
+
+static void apply(const struct rule_input *input, struct plan *plan)
 {
-    if (!occasion->situation->can_owe)
-        return false;
-    plan_run_first(plan, template_for_table(SQL_NOTE_INDEXES, occasion));
-    plan->debt = (struct debt){
-        .sql = template_for_table(SQL_AUDIT_INDEXES, occasion),
-        .due = DUE_AT_DISCONNECT,
-    };
-    return true;
+    const struct arguments table = ARGUMENTS(input->statement->tables[0].spelled);
+
+    if (!dbt_renames_to_backup(input->statement) || !input->facts->can_defer)
+        return;
+    template_add(input, plan, WHEN_EARLY, SQL_NOTE_INDEXES, table);
+    template_add(input, plan, WHEN_CLIENT_LEAVES, SQL_AUDIT_INDEXES, table)->deferred = &CHECK;
 }
 
 const struct rule RULE_AUDIT = {
     .name = "audit",
-    .kind = STATEMENT_RENAME_TO_BACKUP,
+    .kinds = KIND(RENAME),
     .only_dbt = true,
     .only_postgres = true,
-    .needs_plpgsql = true,
+    .needs_blocks = true,
     .apply = apply,
 };

@@ -1,51 +1,41 @@
 /* Frees the constraint names that a contract's new table wants from the table it will replace. */
+#include "rules/engine/dbt.h"
+#include "rules/engine/template.h"
+#include "rules/rules.h"
 #include "rules/sql_texts.h"
-#include "rules/template.h"
 
 #include <stdlib.h>
 
-#define FIXED_ARGUMENTS 3
+#define FIXED_ARGUMENTS 4
 
-/* model.package.name, or model.package.name.v2 for the table name_v2 */
-static char *table_of_node(const char *node)
+static void apply(const struct rule_input *input, struct plan *plan)
 {
-    const char *package = node ? strchr(node, '.') : NULL;
-    const char *name = package ? strchr(package + 1, '.') : NULL;
-    char *table = name ? xstrdup(name + 1) : NULL;
+    const struct statement *statement = input->statement;
+    const struct table_name *tmp = statement->tables;
 
-    for (char *at = table; at && *at; at++) {
-        if (*at == '.')
-            *at = '_';
-    }
-    return table;
-}
-
-static bool apply(const struct occasion *occasion, struct plan *plan)
-{
-    const struct statement *statement = occasion->statement;
-    const struct table_name *tmp = &statement->tables[0];
+    if (!statement->name_count || statement->clauses & CLAUSE_TEMPORARY || !dbt_is_tmp(tmp->name))
+        return;
     char *stem = xstrndup(tmp->name, strlen(tmp->name) - strlen(DBT_TMP_SUFFIX));
-    char *model = table_of_node(occasion->situation->node);
+    char *model = dbt_default_relation(input->facts->node);
     size_t count = FIXED_ARGUMENTS + statement->name_count;
     const char **values = xalloc(count * sizeof(*values));
 
-    values[0] = tmp->schema;
-    values[1] = stem;
-    values[2] = model;
+    values[1] = tmp->schema;
+    values[2] = stem;
+    values[3] = model;
     memcpy(values + FIXED_ARGUMENTS, statement->names, statement->name_count * sizeof(*values));
-    plan_run_first(
-        plan, template_fill(SQL_FREE_CONTRACT_NAMES, &occasion->script->dialect, values, count));
+    template_add(input, plan, WHEN_BEFORE, SQL_FREE_CONTRACT_NAMES,
+                 (struct arguments){values, count});
     free(values);
     free(model);
     free(stem);
-    return true;
 }
 
 const struct rule RULE_CONTRACT = {
     .name = "contract",
-    .kind = STATEMENT_CREATE_TMP,
+    .kinds = KIND(CREATE),
     .only_dbt = true,
     .only_postgres = true,
-    .needs_plpgsql = true,
+    .needs_blocks = true,
     .apply = apply,
 };

@@ -1,4 +1,5 @@
 /* Two backups with dependent views in common deadlock when dropped at once. The loser retries. */
+#include "rules/engine/dbt.h"
 #include "rules/rules.h"
 
 static bool is_deadlock(const char *sqlstate, const char *message)
@@ -16,16 +17,15 @@ static const struct retry AFTER_DEADLOCK = {
     .longest_delay_ms = 2000,
 };
 
-static bool apply(const struct occasion *occasion, struct plan *plan)
+static void apply(const struct rule_input *input, struct plan *plan)
 {
-    if (occasion->alone)
-        plan->retry = &AFTER_DEADLOCK;
-    return occasion->alone;
+    if (dbt_drops_backup(input->statement) && input->position == POSITION_ALONE)
+        plan_add_retry(plan, &AFTER_DEADLOCK);
 }
 
 const struct rule RULE_DROP_RETRY = {
     .name = "drop-retry",
-    .kind = STATEMENT_DROP_BACKUP,
+    .kinds = KIND(DROP),
     .only_dbt = true,
     .only_postgres = true,
     .apply = apply,

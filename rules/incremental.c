@@ -1,22 +1,27 @@
 /* Vacuums an incremental model once its new rows are committed, with no hook. */
-#include "rules/owed.h"
+#include "rules/engine/dbt.h"
+#include "rules/engine/deferred_vacuum.h"
+#include "rules/rules.h"
 
-static bool apply(const struct occasion *occasion, struct plan *plan)
+static bool is_enabled(const struct rule_settings *settings)
 {
-    const struct situation *situation = occasion->situation;
-    /* Snapshots stage their rows in the same way. */
-    bool model = !situation->node || strncmp(situation->node, "model.", strlen("model.")) == 0;
+    return settings->vacuum_incremental;
+}
 
-    if (!situation->settings->vacuum_incremental || !model || !owed_is_safe(occasion))
-        return false;
-    plan->debt = owed_vacuum(occasion, xformat("VACUUM %s", occasion->statement->tables[0].spelled),
-                             situation->can_linger ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END);
-    return true;
+static void apply(const struct rule_input *input, struct plan *plan)
+{
+    /* Snapshots stage their rows in the same way. */
+    if (!dbt_may_be_model(input->facts->node) || !deferred_vacuum_is_safe(input) ||
+        !dbt_reads_staging(input->statement))
+        return;
+    deferred_vacuum_add(plan, input->facts->can_linger ? WHEN_CLIENT_LEAVES : WHEN_TRANSACTION_ENDS,
+                        xformat("VACUUM %s", input->statement->tables[0].spelled), 0);
 }
 
 const struct rule RULE_INCREMENTAL = {
     .name = "incremental",
-    .kind = STATEMENT_INCREMENTAL_WRITE,
+    .kinds = KIND(WRITE),
     .only_dbt = true,
+    .is_enabled = is_enabled,
     .apply = apply,
 };

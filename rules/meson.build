@@ -1,53 +1,87 @@
 # Each file under sql/ becomes a one-line string in sql_texts.h, named SQL_ and the file's name.
-sql_bodies = [
+
+# Wrapped in parts/frame.sql.
+sql_blocks = [
   'audit_indexes',
+  'await_vacuum_tables',
   'free_contract_names',
   'free_index_names',
   'list_cascade',
   'note_indexes',
+  'probe',
 ]
 
-sql_statements = ['hear_warnings', 'plpgsql_probe', 'restore_quiet']
+# Sent as they are.
+sql_statements = [
+  'statements/ask_about_blocks',
+  'statements/restore_after_vacuum',
+  'statements/set_for_vacuum',
+]
+
+# Each takes the place of its name behind an @. A part may use those that follow it here.
+sql_parts = [
+  'parts/index_shapes',
+  'parts/pin_output',
+  'parts/run_work',
+  'parts/tries_begin',
+  'parts/tries_missed',
+  'parts/tries_end',
+  'parts/tries_deadline',
+  'parts/client_path',
+  'parts/conflicts',
+  'parts/lock_statement',
+  'parts/other_locks',
+  'parts/own_path',
+  'parts/pin_settings',
+  'parts/raise',
+]
 
 sql = {}
-foreach name : sql_bodies + sql_statements + ['frame', 'index_shapes']
+foreach path : sql_blocks + sql_statements + sql_parts + ['parts/frame']
   lines = []
-  foreach line : fs.read('sql' / name + '.sql').split('\n')
+  foreach line : fs.read('sql' / path + '.sql').split('\n')
     if line.strip() != '' and not line.strip().startswith('--')
       lines += line.strip()
     endif
   endforeach
-  sql += {name: ' '.join(lines)}
+  sql += {path: ' '.join(lines)}
 endforeach
 
 sql_texts = configuration_data()
-foreach name : sql_statements
-  sql_texts.set_quoted('SQL_' + name.to_upper(), sql[name])
-endforeach
-foreach name : sql_bodies
-  body = sql[name].replace('@index_shapes', sql['index_shapes'])
-  sql_texts.set_quoted('SQL_' + name.to_upper(), sql['frame'].replace('@body', body))
+foreach path : sql_blocks + sql_statements
+  text = path in sql_blocks ? sql['parts/frame'].replace('@body', sql[path]) : sql[path]
+  foreach part : sql_parts
+    text = text.replace('@' + fs.name(part), sql[part])
+  endforeach
+  sql_texts.set_quoted('SQL_' + fs.name(path).to_upper(), text)
 endforeach
 configure_file(output: 'sql_texts.h', configuration: sql_texts)
 
-rules_sources = files(
+engine_sources = files(
+  'engine/dbt.c',
+  'engine/deferred_vacuum.c',
+  'engine/lock_request.c',
+  'engine/memory.c',
+  'engine/plan.c',
+  'engine/planner.c',
+  'engine/retry.c',
+  'engine/template.c',
+  'engine/vacuum_keys.c',
+)
+
+rule_sources = files(
   'audit.c',
   'cascade.c',
   'contract.c',
   'drop_retry.c',
   'incremental.c',
   'index.c',
-  'lock_request.c',
-  'owed.c',
-  'plan.c',
   'postpone.c',
   'rules.c',
-  'template.c',
   'vacuum.c',
-  'vacuum_keys.c',
 )
 
 rules = declare_dependency(
-  link_with: static_library('rules', rules_sources, dependencies: parser),
+  link_with: static_library('rules', engine_sources, rule_sources, dependencies: parser),
   dependencies: parser,
 )

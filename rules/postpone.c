@@ -1,25 +1,48 @@
 /* Answers dbt's VACUUM at once, and runs it when it can run or when nobody waits for it. */
-#include "rules/owed.h"
+#include "rules/engine/deferred_vacuum.h"
+#include "rules/rules.h"
 
-static bool apply(const struct occasion *occasion, struct plan *plan)
+static bool in_background(const struct rule_input *input)
 {
-    const struct situation *situation = occasion->situation;
-    struct span span = occasion->statement->span;
-    bool background = situation->settings->vacuum_in_background && situation->can_linger;
+    return input->facts->settings->vacuum_in_background && input->facts->can_linger;
+}
 
-    if (!owed_is_safe(occasion) || (occasion->alone && !background))
-        return false;
-    plan->answer = "VACUUM";
-    plan->debt =
-        owed_vacuum(occasion, xstrndup(occasion->script->text + span.start, span.end - span.start),
-                    background ? DUE_AT_DISCONNECT : DUE_AT_TRANSACTION_END);
-    plan->debt.promised = true;
-    return true;
+/* Until the backup is dropped, its views serve old rows, so the drop must not wait for a VACUUM. */
+static bool defers(const struct rule_input *input)
+{
+    return input->statement->kind == STATEMENT_VACUUM && deferred_vacuum_is_safe(input) &&
+           (input->position != POSITION_ALONE || in_background(input) ||
+            input->memory->flags & MEMORY_BACKUP_AWAITS_DROP);
+}
+
+/* The next model is planned long before a background VACUUM runs. */
+static char *analyze_sql(const struct rule_input *input)
+{
+    const struct statement *vacuum = input->statement;
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql,
+                    vacuum->clauses & CLAUSE_SKIP_LOCKED ? "ANALYZE (SKIP_LOCKED)" : "ANALYZE");
+    for (size_t i = 0; i < vacuum->table_count; i++)
+        buffer_printf(&sql, "%s %s", i ? "," : "", vacuum->tables[i].spelled);
+    return buffer_take(&sql);
+}
+
+static void apply(const struct rule_input *input, struct plan *plan)
+{
+    if (!defers(input))
+        return;
+    if (in_background(input) && input->statement->clauses & CLAUSE_ANALYZE)
+        plan_add(plan, WHEN_INSTEAD, analyze_sql(input), 0);
+    plan_answer(plan, "VACUUM");
+    deferred_vacuum_add(plan, in_background(input) ? WHEN_CLIENT_LEAVES : WHEN_TRANSACTION_ENDS,
+                        NULL, ACTION_ACKNOWLEDGED);
 }
 
 const struct rule RULE_POSTPONE = {
     .name = "postpone",
-    .kind = STATEMENT_VACUUM,
+    .kinds = KIND(VACUUM),
     .only_dbt = true,
     .apply = apply,
+    .spares_postponed = defers,
 };

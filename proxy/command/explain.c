@@ -1,80 +1,87 @@
 /* Says what would happen to each statement of a file, were dbt to send them one by one. */
-#include "parser/redact.h"
+#include "parser/split.h"
 #include "proxy/command/commands.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
 #include "proxy/relay/inspect.h"
-#include "proxy/relay/steps.h"
+#include "rules/engine/planner.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct reading {
-    struct situation situation;
-    size_t count;
-};
-
-static void print_plan(const struct step *step)
+static void print_actions(const struct plan *plan, enum when when)
 {
-    const struct plan *plan = &step->plan;
+    static const char *const labels[] = {
+        [WHEN_EARLY] = "sent first, in its transaction",
+        [WHEN_BEFORE] = "sent first, in its transaction",
+        [WHEN_INSTEAD] = "sent instead",
+        [WHEN_AFTER] = "sent next, in its transaction",
+        [WHEN_SET_UP] = "sent once the lock is held",
+        [WHEN_CLEAN_UP] = "sent afterwards",
+        [WHEN_BLOCKED] = "sent outside the lock, if its table is busy",
+        [WHEN_TRANSACTION_ENDS] = "sent when the transaction ends",
+        [WHEN_CLIENT_LEAVES] = "sent at disconnect",
+    };
 
-    for (size_t i = 0; i < plan->rule_count; i++)
-        printf("%s%s", i ? ", " : "   rule: ", plan->rules[i]);
+    for (const struct action *action = plan->actions; action < plan->actions + plan->count;
+         action++) {
+        if (action->when != when)
+            continue;
+        char *own = action->sql ? NULL : statement_redacted(action->subject);
+
+        printf("   %s: %s\n", labels[when], own ? own : action->sql);
+        free(own);
+    }
+}
+
+static void print_plan(const struct plan *plan)
+{
+    const char *separator = "   rule: ";
+
+    for (unsigned i = 0; RULES[i]; i++) {
+        if (plan->rules >> i & 1) {
+            printf("%s%s", separator, RULES[i]->name);
+            separator = ", ";
+        }
+    }
     putchar('\n');
-    if (plan->takes_mutex)
-        puts("   waits for the VACUUM mutex");
-    for (size_t i = 0; i < plan->first_count; i++)
-        printf("   sent first, in its transaction: %s\n", plan->first[i]);
-    if (plan->answer)
-        printf("   answered with %s at once; sent instead: %s\n", plan->answer, STAND_IN_SQL);
-    else
+    if (plan->lock.label)
+        puts(plan->lock.class == LOCK_VACUUM ? "   waits for the VACUUM mutex"
+                                             : "   waits for the model's lock");
+    print_actions(plan, WHEN_SET_UP);
+    for (enum when when = WHEN_EARLY; when <= WHEN_INSTEAD; when++)
+        print_actions(plan, when);
+    if (plan->tag)
+        printf("   answered with %s%s\n", plan->tag,
+               plan->postponed ? ", and carried out ahead of a later statement" : "");
+    else if (plan_sends_statement(plan))
         puts("   sent as it is");
-    if (plan->retry)
-        printf("   retried unseen if need be (%s)\n", plan->retry->event);
-    if (plan->debt.sql) {
-        char *redacted = plan->debt.promised ? redact_text(plan->debt.sql) : NULL;
-
-        printf("   sent %s: %s\n",
-               plan->debt.due == DUE_AT_DISCONNECT ? "at disconnect" : "when the transaction ends",
-               redacted ? redacted : plan->debt.sql);
-        free(redacted);
-    }
+    for (size_t i = 0; i < PLAN_RETRY_LIMIT && plan->retries[i]; i++)
+        printf("   retried unseen if need be (%s)\n", plan->retries[i]->event);
+    print_actions(plan, WHEN_AFTER);
+    for (enum when when = WHEN_CLEAN_UP; when <= WHEN_CLIENT_LEAVES; when++)
+        print_actions(plan, when);
 }
 
-/* The proxy learns this from the server. redacted is one line, with no comments. */
-static void follow_transaction(struct situation *situation, const char *redacted)
+static void explain_statement(struct planner *planner, struct session_facts *facts,
+                              struct slice sql, size_t number)
 {
-    static const struct {
-        const char *word;
-        bool opens;
-    } words[] = {{"begin", true}, {"start", true},     {"commit", false},
-                 {"end", false},  {"rollback", false}, {"abort", false}};
-    size_t length = strcspn(redacted, " ");
+    char *text = xstrndup(sql.data, sql.length);
+    struct script *script = script_parse(slice_of(text), facts->dialect,
+                                         (struct script_options){ALL_KINDS, ALL_KINDS, true});
+    struct planned planned = {0};
 
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (length == strlen(words[i].word) && strncasecmp(redacted, words[i].word, length) == 0)
-            situation->in_transaction =
-                words[i].opens || strcasestr(redacted, " to ") || strcasestr(redacted, "and chain");
-    }
-}
-
-static void explain_statement(const struct source *source, struct span span, void *context)
-{
-    struct reading *reading = context;
-    char *text = xstrndup(source->text + span.start, span.end - span.start);
-    struct script *script = script_parse(slice_of(text), source->dialect, true);
-
-    reading->situation.node = script->node;
-    struct steps steps = steps_plan(script, &reading->situation);
-    printf("%zu. %s\n", ++reading->count, script->redacted);
-    if (span.end - span.start <= INSPECT_LIMIT && steps.items[0].plan.rule_count)
-        print_plan(&steps.items[0]);
+    facts->node = script->node;
+    printf("%zu. %s\n", number, script->redacted);
+    if (script->count && sql.length <= INSPECT_LIMIT)
+        planned = planner_plan(planner, script->statements, true, 0);
+    if (planned.plan.rules)
+        print_plan(&planned.plan);
     else
         puts("   no rule; sent as it is");
-    follow_transaction(&reading->situation, script->redacted);
-    steps_free(&steps);
+    planned_free(&planned);
     script_unref(script);
     free(text);
 }
@@ -101,23 +108,32 @@ int command_explain(void)
 {
     const struct dialect dialect = {.redshift = settings.redshift,
                                     .backslash_escapes = settings.redshift};
-    struct reading reading = {
-        .situation = {.settings = &settings.rules,
-                      .dbt = true,
-                      .has_plpgsql = true,
-                      .can_owe = true,
-                      .can_linger = true},
+    struct session_facts facts = {
+        .settings = &settings.rules,
+        .dialect = &dialect,
+        .dbt = true,
+        .runs_blocks = true,
+        .can_resend = true,
+        .can_clean_up = true,
+        .can_defer = true,
+        .can_linger = true,
     };
+    struct planner planner = {.facts = &facts};
     struct buffer input = {0};
-    struct source source = source_open(read_input(&input), &dialect);
+    struct slice sql = read_input(&input);
+    const struct source source = {sql.data, sql.length, &dialect};
+    struct splitter splitter = splitter_open(&source);
+    size_t count = 0;
 
-    if (!split_statements(&source, explain_statement, &reading) && !settings.redshift &&
-        source.length <= SPLIT_GRAMMAR_LIMIT)
+    for (struct span span; splitter_next(&splitter, &span);)
+        explain_statement(&planner, &facts, source_slice(&source, span), ++count);
+    if (!splitter.parsed && !settings.redshift && source.length <= SPLIT_GRAMMAR_LIMIT)
         puts("PostgreSQL's grammar, as ddlgate knows it, rejects this text. The server would judge "
              "it.");
-    else if (!reading.count)
+    else if (!count)
         puts("There is no statement.");
-    source_close(&source);
+    splitter_close(&splitter);
+    memory_free(&planner.memory);
     buffer_free(&input);
     return EXIT_SUCCESS;
 }

@@ -1,9 +1,10 @@
 #include "proxy/lock/lockdb_conn.h"
 
 #include "proxy/lock/lockdb_connect.h"
-#include "rules/plan.h"
+#include "rules/engine/retry.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const struct retry RECONNECT = {.first_delay_ms = 200, .longest_delay_ms = 5000};
 #define POOL_BUSY_DELAY_MS 10

@@ -1,7 +1,7 @@
 /* A lock, as the lock manager's parts and its callers share it. lock.h has the operations. */
 #pragma once
 
-#include "rules/lock_request.h"
+#include "rules/engine/lock_request.h"
 
 /* Who holds a lock that another wants. The holder may be on another replica. */
 struct lock_holder {

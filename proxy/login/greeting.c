@@ -139,7 +139,7 @@ static void advance(void *state)
     if (conn->client && startup.kind != STARTUP_INCOMPLETE) {
         on_packet(greeting, &startup);
         pump_consume(&conn->requests, startup.packet.length);
-        conn->again = true;
+        conn_poke(conn);
     } else if (!conn->client || conn->client->ended) {
         on_client_gone(conn);
     }

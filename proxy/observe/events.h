@@ -55,6 +55,7 @@ enum event {
 
     /* What the rules did */
     EVENT_REWRITE,
+    EVENT_REWRITE_COMMITTED,
     EVENT_REWRITE_SKIPPED,
     EVENT_DROP_RETRY,
     EVENT_ANALYZED,

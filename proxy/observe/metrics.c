@@ -1,5 +1,7 @@
 #include "proxy/observe/metrics.h"
 
+#include "base/budget.h"
+
 #include <inttypes.h>
 
 uint64_t metrics[METRIC_COUNT];
@@ -93,6 +95,7 @@ static void render_histogram(struct buffer *text, size_t index)
 
 void metrics_render(struct buffer *text)
 {
+    metrics[METRIC_INSPECTION_BYTES] = budget_used();
     for (size_t i = METRIC_NONE + 1; i < METRIC_COUNT; i++) {
         const char *name = METRICS[i].name;
 

@@ -1,7 +1,5 @@
 #include "proxy/relay/inspect.h"
 
-#include "proxy/config/settings.h"
-
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -9,6 +7,7 @@ struct inspection {
     struct conn *conn;
     struct slice sql;
     struct dialect dialect;
+    struct script_options options;
     struct script *script;
     bool in_pool;
     bool unwanted;
@@ -21,8 +20,7 @@ static uv_work_t work;
 
 static void parse(struct inspection *inspection)
 {
-    inspection->script =
-        script_parse(inspection->sql, &inspection->dialect, settings.log_sql == LOG_SQL_ALL);
+    inspection->script = script_parse(inspection->sql, &inspection->dialect, inspection->options);
 }
 
 static void parse_in_pool(uv_work_t *request)
@@ -72,19 +70,22 @@ static bool reads_alike(const struct dialect *a, const struct dialect *b)
 }
 
 struct script *inspect(struct inspection **inspection, struct conn *conn, const struct frame *frame,
-                       struct slice sql, const struct dialect *dialect)
+                       struct slice sql, const struct dialect *dialect,
+                       struct script_options options)
 {
     /* At this size the pump stops reading, so the text stays put while the pool works on it. */
     bool large = sql.length >= PUMP_BACKLOG_LIMIT;
 
-    if (*inspection && reads_alike(&(*inspection)->dialect, dialect))
+    if (*inspection && reads_alike(&(*inspection)->dialect, dialect) &&
+        !(options.wanted & ~(*inspection)->options.wanted))
         return (*inspection)->script;
     inspect_end(inspection);
     if (large && !frame->kept)
         return NULL;
 
     *inspection = must(malloc(sizeof(**inspection)));
-    **inspection = (struct inspection){.conn = conn, .sql = sql, .dialect = *dialect};
+    **inspection =
+        (struct inspection){.conn = conn, .sql = sql, .dialect = *dialect, .options = options};
     if (large) {
         send_to_pool(*inspection);
         return NULL;

@@ -11,10 +11,11 @@ struct inspection;
 
 /*
  * Returns the script, which *inspection owns, or NULL if the caller must hold the frame and call
- * again. sql lies in the frame. A result is used again until the dialect changes.
+ * again. sql lies in the frame. A result is used again until the dialect changes or more is wanted.
  */
 struct script *inspect(struct inspection **inspection, struct conn *conn, const struct frame *frame,
-                       struct slice sql, const struct dialect *dialect);
+                       struct slice sql, const struct dialect *dialect,
+                       struct script_options options);
 
 /* Whether the pool is reading the frame, which must then be held. Accepts NULL. */
 bool inspect_is_busy(const struct inspection *inspection);

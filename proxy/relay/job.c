@@ -1,80 +1,78 @@
 #include "proxy/relay/job.h"
 
-#include "proxy/config/settings.h"
 #include "proxy/net/clock.h"
-#include "proxy/observe/metrics.h"
-#include "proxy/relay/speak.h"
-#include "rules/owed.h"
+#include "proxy/observe/log.h"
+#include "proxy/relay/inject.h"
+#include "proxy/relay/job_send.h"
+#include "proxy/relay/job_wait.h"
 
 #include <stdlib.h>
 
-/* The most SQL that rules add for one statement, in its plan and again on the way out. */
-#define PLAN_SIZE (16 * KIB)
-
-static struct situation situation_of(const struct relay *relay, enum job_origin origin)
+static struct job *start(struct relay *relay, enum job_origin origin, const char *node,
+                         const struct statement *statements, size_t count)
 {
-    return (struct situation){
-        .settings = &settings.rules,
-        .node = relay->conn->node,
-        .dbt = relay->parameters.named_dbt || relay->sent_dbt_comment,
-        .in_transaction = transaction_is_open(&relay->transaction),
-        .has_plpgsql = relay->plpgsql != PLPGSQL_UNUSABLE,
-        .can_owe = origin != JOB_FOR_DEBT && ledger_can_owe(&relay->ledger),
-        .can_linger = ledger_can_linger(&relay->ledger),
-    };
-}
-
-size_t job_size(const struct script *script)
-{
-    return script_size(script) + script->count * PLAN_SIZE;
-}
-
-void job_start(struct relay *relay, enum job_origin origin, struct script *script,
-               struct slice execute)
-{
-    struct job *job = xalloc(sizeof(*job));
+    const struct transaction *transaction = &relay->transaction;
+    struct job *job = relay->job = xalloc(sizeof(*job));
 
     job->relay = relay;
     job->origin = origin;
-    job->script = script_ref(script);
-    if (execute.length)
-        buffer_add(&job->execute, execute.data, execute.length);
-    job->situation = situation_of(relay, origin);
-    job->steps = steps_plan(script, &job->situation);
-    job->may_sync = relay->transaction.portals <= (origin == JOB_FOR_EXECUTE);
-    metrics[METRIC_INSPECTION_BYTES] += job_size(script);
-    relay->job = job;
+    job->script = script_ref(statements ? statements->script : NULL);
+    job->request = (struct steps_request){.statements = statements, .count = count};
+    job->node = xstrdup(node);
+    job->reports =
+        (struct rule_reports){.conn = relay->conn, .store = &relay->store, .node = job->node};
+    job->may_sync = transaction_in_block(transaction) ||
+                    (!transaction->executed && transaction->portals <= (origin == JOB_FOR_EXECUTE));
+    conn_poke(relay->conn);
+    return job;
 }
 
-void job_start_debt(struct relay *relay, struct owed *owed)
+void job_start_query(struct relay *relay, struct script *script)
 {
-    free(relay->conn->node);
-    relay->conn->node = xstrdup(owed->node);
-    job_start(relay, JOB_FOR_DEBT, owed->script, (struct slice){0});
-    relay->job->owed = owed;
+    start(relay, JOB_FOR_QUERY, relay->conn->node, script->statements, script->count);
 }
 
-void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
-                     const char *for_log)
+void job_start_execute(struct relay *relay, struct script *script, struct slice execute)
 {
-    job->outcome = OUTCOME_FAILURE;
-    snprintf(job->sqlstate, sizeof(job->sqlstate), "%s", sqlstate);
-    free(job->for_client);
-    job->for_client = xstrdup(for_client);
-    job->for_log = for_log;
+    /* The connection may have gone on to another node since the statement was prepared. */
+    const char *node = script->from_dbt ? script->node : relay->conn->node;
+
+    buffer_add(&start(relay, JOB_FOR_EXECUTE, node, script->statements, 1)->execute, execute.data,
+               execute.length);
+}
+
+void job_start_deferred(struct relay *relay, struct deferred *deferred)
+{
+    start(relay, JOB_FOR_DEFERRED, deferred->node, deferred->statement, 1)->deferred = deferred;
+}
+
+void job_start_postponed(struct relay *relay)
+{
+    start(relay, JOB_FOR_POSTPONED, relay->conn->node, NULL, 0);
+}
+
+static void release_lock(struct job *job)
+{
+    struct lock_wait *lock = job->lock;
+
+    job->lock = NULL;
+    job->relay->conn->replies.urgent = false;
+    if (lock)
+        lock_wait_end(lock, job->outcome == OUTCOME_SUCCESS ? "ok" : job->sqlstate,
+                      job->state == JOB_AWAITING_REPLIES);
 }
 
 static void destroy(struct job *job)
 {
     job->relay->job = NULL;
-    job->relay->conn->replies.urgent = false;
-    if (job->turn)
-        turn_end(job->turn, job->outcome == OUTCOME_SUCCESS ? "ok" : job->sqlstate,
-                 job->state == JOB_AWAITING_REPLIES);
-    metrics[METRIC_INSPECTION_BYTES] -= job_size(job->script);
+    release_lock(job);
+    rule_reports_discard(&job->reports);
     steps_free(&job->steps);
+    memory_free(&job->memory);
     script_unref(job->script);
     buffer_free(&job->execute);
+    buffer_free(&job->held_notices);
+    free(job->node);
     free(job->for_client);
     free(job);
 }
@@ -86,156 +84,213 @@ void job_abandon(struct job *job)
     destroy(job);
 }
 
-bool job_tell_of_broken_promise(const struct job *job, const char *severity, const char *sqlstate,
-                                const char *cause)
-{
-    const struct owed *owed = job->owed;
-
-    if (!owed || !owed->debt.promised || owed->state != OWED_AFTER_COMMIT ||
-        !job->relay->ready_withheld)
-        return false;
-    char *text = owed_failure_text(job->script->statements[0].redacted, cause);
-    speak_to_client(job->relay, severity, sqlstate, text);
-    free(text);
-    return true;
-}
-
-static void close_debt(struct job *job)
+static void finish_deferred(struct job *job)
 {
     struct relay *relay = job->relay;
 
     if (job->outcome == OUTCOME_SUCCESS) {
-        ledger_paid(&relay->ledger, job->owed);
+        deferred_done(job->deferred);
         return;
     }
     /* A request ends in one error at most. */
-    if (!relay->told_of_failure)
-        relay->told_of_failure =
-            job_tell_of_broken_promise(job, "ERROR", job->sqlstate, job->for_client);
-    ledger_failed(&relay->ledger, job->owed, job->sqlstate, job->for_log);
-    /* Whoever gave up on this one does not want to wait for the next. */
-    if (job->cancelled || job->state != JOB_AWAITING_REPLIES)
-        ledger_put_off(&relay->ledger);
+    if (relay->duty == DUTY_SEND_READY &&
+        job_tell_deferred_failure(job, "ERROR", job->sqlstate, job->for_client))
+        relay->duty = DUTY_SEND_READY_AFTER_ERROR;
+    deferred_failed(job->deferred, job->sqlstate, job->for_log);
+    /* Whoever gave up on this statement does not want to wait for the next. */
+    if (job->cancelled || strcmp(job->sqlstate, "55P03") == 0)
+        deferred_put_off(&relay->deferred);
+}
+
+static void finish_request(struct job *job)
+{
+    struct relay *relay = job->relay;
+
+    if (job->origin == JOB_FOR_QUERY)
+        relay->duty = DUTY_SEND_READY;
+    if (job->outcome != OUTCOME_FAILURE)
+        return;
+    if (job->for_client)
+        inject_error(relay, "ERROR", job->sqlstate, job->for_client);
+    if (job->origin != JOB_FOR_QUERY && !relay->pending.skipping)
+        relay->duty = job->origin == JOB_FOR_EXECUTE ? DUTY_DISCARD_BATCH : DUTY_DISCARD_REQUEST;
+    /* Or each later statement would try the postponed ones again, and fail. */
+    if (!transaction_in_block(&relay->transaction))
+        memory_forget_postponed(&relay->memory);
+    /* The client's statement fails without our SQL too, so the fault may have been its own. */
+    if (job->lacks_blocks && !relay->told_of_refusal && !relay->parameters.imitation)
+        relay->blocks = BLOCKS_UNPROVEN;
 }
 
 static void finish(struct job *job)
 {
-    struct relay *relay = job->relay;
-
-    if (job->origin == JOB_FOR_DEBT) {
-        close_debt(job);
-    } else if (job->for_client) {
-        speak_to_client(relay, "ERROR", job->sqlstate, job->for_client);
-        relay->discarding = job->origin == JOB_FOR_EXECUTE;
-    }
-    relay->ready_withheld |= job->origin == JOB_FOR_QUERY;
+    (job->deferred ? finish_deferred : finish_request)(job);
     destroy(job);
 }
 
-static void send_statements(struct job *job)
+static void enter(struct job *job, enum job_state state)
 {
-    job->state = JOB_AWAITING_REPLIES;
-    job->outcome = OUTCOME_SUCCESS;
-    steps_rewind(&job->steps);
-    job_send(job);
-    job->relay->conn->again = true; /* a server that is skipping to a Sync will not answer */
-    if (job->turn) {
-        /* A client that has stopped reading must not keep us from seeing the VACUUM end. */
+    job->state = state;
+    conn_poke(job->relay->conn); /* there may be nothing to wait for */
+}
+
+/* Puts the session into the state that the client expects, before the outcome is acted on. */
+static void clean_up(struct job *job)
+{
+    struct relay *relay = job->relay;
+    bool in_block = transaction_in_block(&relay->transaction);
+
+    if (job->outcome == OUTCOME_MISS)
+        lock_wait_set_ready(job->lock, false);
+    else if (job->outcome == OUTCOME_SUCCESS || job->outcome == OUTCOME_FAILURE)
+        release_lock(job);
+    relay->conn->replies.urgent = false;
+    enter(job, JOB_AWAITING_CLEAN_UP);
+    if (relay->presence == CLIENT_ANNOUNCED)
+        return;
+
+    job->is_set_up &= plan_find(job_plan(job), WHEN_CLEAN_UP) != NULL;
+    if (job->is_set_up || job->failed_before_commit || job->origin == JOB_FOR_POSTPONED ||
+        (job->outcome != OUTCOME_SUCCESS && job->outcome != OUTCOME_FAILURE))
+        job_close_batch(job);
+    if (job->is_set_up)
+        job_send_actions(job, WHEN_CLEAN_UP);
+    if (job->failed_before_commit && in_block)
+        job_send_aside(job, "ROLLBACK");
+    else if (job->for_client && in_block && !relay->transaction.failed)
+        job_send_aside(job, "SELECT 1 / 0"); /* an error of ours fails the transaction too */
+}
+
+/* A statement that changes nothing on the server needs no round trip inside a block. */
+static bool can_answer_alone(const struct job *job)
+{
+    const struct step *step = job->steps.items;
+
+    return job->steps.count == 1 && step->kind == STEP_FILLER &&
+           step->planned->position == POSITION_IN_BLOCK && !job->relay->transaction.in_batch;
+}
+
+static void send_steps(struct job *job)
+{
+    enter(job, JOB_AWAITING_REPLIES);
+    if (can_answer_alone(job)) {
+        job_confirm(job, job->steps.plans);
+        inject_tag(job->relay, job_plan(job)->tag);
+        return;
+    }
+    job_send_steps(job);
+    if (job->lock) {
+        /* A client that has stopped reading must not keep us from seeing the statement end. */
         job->relay->conn->replies.urgent = true;
-        turn_on_sent(job->turn);
+        lock_wait_on_sent(job->lock);
     }
 }
 
-static void wait_until(struct job *job, uint64_t time)
+/* What the client has not read is ahead of our replies, and the server may be stuck writing it. */
+static void yield_if_congested(struct job *job)
 {
-    if (!job_wait_until(job, time))
-        finish(job);
+    const struct stream *client = job->relay->conn->client;
+
+    lock_wait_set_ready(job->lock, !client || !stream_is_congested(client));
 }
 
-static void await_turn(struct job *job)
+static void await_lock(struct job *job)
 {
-    job->state = JOB_AWAITING_TURN;
-    if (job_plan(job)->takes_mutex && !job->turn)
-        job->turn = turn_begin(job->relay->conn, job->steps.items[0].statement);
-    if (job->turn && job->turn->lock.state != LOCK_HELD)
-        wait_until(job, UINT64_MAX);
+    const struct planned *first = job->steps.plans;
+
+    if (first->plan.lock.label && !job->lock)
+        job->lock =
+            lock_wait_begin(job->relay->conn, &first->plan.lock, first->statement, job->node);
+    if (job->lock)
+        yield_if_congested(job);
+
+    if (job->cancelled || (job->lock && !lock_wait_is_held(job->lock))) {
+        if (!job_wait_until(job, UINT64_MAX))
+            clean_up(job);
+    } else if (job->steps.risks_blocks) {
+        job_send_probe(job);
+        enter(job, JOB_AWAITING_PROBE);
+    } else if (!job->is_set_up && plan_find(&first->plan, WHEN_SET_UP)) {
+        job->is_set_up = true;
+        job_close_batch(job);
+        job_send_actions(job, WHEN_SET_UP);
+        enter(job, JOB_AWAITING_SET_UP);
+    } else {
+        send_steps(job);
+    }
+}
+
+static void plan(struct job *job)
+{
+    job->outcome = OUTCOME_SUCCESS;
+    rule_reports_discard(&job->reports);
+    job->held_notices.length = 0;
+    job_make_plans(job);
+    enter(job, JOB_AWAITING_LOCK);
+}
+
+static void await_table(struct job *job)
+{
+    if (!job->misses++)
+        job->first_miss_at = now();
+    plan(job);
+    job_send_actions(job, WHEN_BLOCKED);
+    enter(job, JOB_AWAITING_TABLE);
+}
+
+static void back_off(struct job *job)
+{
+    unsigned delay_ms = retry_delay_ms(job->retry, job->retries++, (uint32_t)uv_hrtime());
+    char *redacted = statement_redacted(job->request.statements);
+
+    conn_emit(job->relay->conn, event_named(job->retry->event),
+              json_pack("{s:o*,s:o*,s:i,s:i}", "node", log_text(job->node), "statement",
+                        log_sql(redacted), "attempt", (int)job->retries, "delay_ms",
+                        (int)delay_ms));
+    free(redacted);
+    job->retry_at = now() + delay_ms;
+    enter(job, JOB_AWAITING_RETRY);
+}
+
+static void after_clean_up(struct job *job)
+{
+    bool can_send = job->relay->presence != CLIENT_ANNOUNCED;
+
+    /* A cancel that was meant for the statement may have hit the clean-up instead. */
+    if (job->is_set_up && job->clean_up_failed && can_send) {
+        job->is_set_up = false;
+        job_send_actions(job, WHEN_CLEAN_UP);
+        return;
+    }
+    job->is_set_up = job->clean_up_failed = false;
+    if (job->outcome == OUTCOME_SUCCESS || job->outcome == OUTCOME_FAILURE)
+        finish(job);
+    else if (!can_send)
+        job_abandon(job);
+    else if (job->outcome == OUTCOME_REPLAN)
+        plan(job);
+    else if (job->outcome == OUTCOME_MISS)
+        await_table(job);
     else
-        send_statements(job);
+        back_off(job);
 }
 
 static void await_retry(struct job *job)
 {
     if (now() >= job->retry_at && !job->cancelled)
-        send_statements(job);
+        plan(job);
+    else if (!job_wait_until(job, job->retry_at))
+        clean_up(job);
+}
+
+static void after_own_batch(struct job *job)
+{
+    if (job->outcome == OUTCOME_SUCCESS && job->relay->presence == CLIENT_ANNOUNCED)
+        job_set_failure(job, "08003", NULL, NULL);
+    if (job->outcome == OUTCOME_SUCCESS)
+        enter(job, JOB_AWAITING_LOCK);
     else
-        wait_until(job, job->retry_at);
-}
-
-static void back_off(struct job *job)
-{
-    const struct retry *retry = job_plan(job)->retry;
-    unsigned delay_ms = retry_delay_ms(retry, job->retries++, (uint32_t)uv_hrtime());
-
-    conn_emit(job->relay->conn, event_named(retry->event),
-              json_pack("{s:o*,s:i,s:i}", "statement",
-                        log_sql(job->steps.items[0].statement->redacted), "attempt",
-                        (int)job->retries, "delay_ms", (int)delay_ms));
-    job->state = JOB_AWAITING_RETRY;
-    job->retry_at = now() + delay_ms;
-    job->relay->conn->replies.urgent = false;
-    job_close_batch(job);
-    await_retry(job);
-}
-
-/*
- * A DO block that the role may not run would take the client's transaction down with it. But the
- * probe takes a snapshot, after which SET TRANSACTION and BEGIN ISOLATION LEVEL would fail. So it
- * does not go ahead of statements that could be those.
- */
-static bool needs_probe(const struct job *job)
-{
-    const struct relay *relay = job->relay;
-
-    if (relay->plpgsql != PLPGSQL_UNKNOWN || relay->transaction.status == STATUS_FAILED)
-        return false;
-    /* Its Sync would commit a batch that the client has left open. */
-    if (job->origin == JOB_FOR_QUERY && relay->transaction.in_batch)
-        return false;
-    for (size_t i = 0; i < job->steps.count; i++) {
-        if (job->steps.items[i].plan.first_count)
-            return !job->situation.in_transaction || job->steps.items[i].statement->ordinal == 0 ||
-                   !(strcasestr(job->script->text, "transaction") ||
-                     strcasestr(job->script->text, "isolation"));
-    }
-    return false;
-}
-
-static void begin(struct job *job)
-{
-    struct buffer out = {0};
-
-    if (!needs_probe(job)) {
-        await_turn(job);
-        return;
-    }
-    job->state = JOB_AWAITING_PROBE;
-    (job->origin == JOB_FOR_EXECUTE ? speak_statement : speak_batch)(
-        job->relay, &out, RULES_PLPGSQL_PROBE, OWNER_JOB);
-    speak_send(job->relay, &out);
-}
-
-static void after_probe(struct job *job)
-{
-    if (job->outcome == OUTCOME_FAILURE) {
-        finish(job);
-        return;
-    }
-    if (job->relay->plpgsql == PLPGSQL_UNUSABLE) {
-        job->situation.has_plpgsql = false;
-        steps_free(&job->steps);
-        job->steps = steps_plan(job->script, &job->situation);
-    }
-    await_turn(job);
+        clean_up(job);
 }
 
 void job_advance(struct job *job)
@@ -244,18 +299,33 @@ void job_advance(struct job *job)
 
     switch (job->state) {
     case JOB_NEW:
-        begin(job);
+        plan(job);
+        break;
+    case JOB_AWAITING_LOCK:
+        await_lock(job);
         break;
     case JOB_AWAITING_PROBE:
         if (quiet)
-            after_probe(job);
+            (job->outcome == OUTCOME_SUCCESS ? plan : clean_up)(job);
         break;
-    case JOB_AWAITING_TURN:
-        await_turn(job);
+    case JOB_AWAITING_SET_UP:
+        yield_if_congested(job);
+        if (quiet)
+            after_own_batch(job);
         break;
     case JOB_AWAITING_REPLIES:
+        /* Notifications for a client that is not reading may stand before the ReadyForQuery. */
+        if (!steps_current(&job->steps))
+            release_lock(job);
         if (quiet)
-            (job->outcome == OUTCOME_RETRY ? back_off : finish)(job);
+            clean_up(job);
+        break;
+    case JOB_AWAITING_CLEAN_UP:
+        if (quiet)
+            after_clean_up(job);
+        break;
+    case JOB_AWAITING_TABLE:
+        (quiet ? after_own_batch : job_wait_for_server)(job);
         break;
     case JOB_AWAITING_RETRY:
         await_retry(job);
@@ -263,18 +333,32 @@ void job_advance(struct job *job)
     }
 }
 
-bool job_cancel(struct job *job)
+static bool is_with_server(const struct job *job)
 {
-    /* Even if the server has it now, it may come back to be retried. */
-    job->cancelled = true;
-    return job->state == JOB_AWAITING_TURN || job->state == JOB_AWAITING_RETRY;
+    return job->state == JOB_AWAITING_REPLIES || job->state == JOB_AWAITING_TABLE;
 }
 
-bool job_is_dispensable(const struct job *job)
+bool job_cancel(struct job *job)
 {
-    for (size_t i = 0; i < job->steps.count; i++) {
-        if (job->steps.items[i].plan.debt.promised)
-            return false;
+    /* Even if the server has the statement now, it may come back to be tried again. */
+    job->cancelled = true;
+    return !is_with_server(job);
+}
+
+bool job_lets_client_leave(const struct job *job)
+{
+    for (size_t i = 0; i < job->steps.plan_count; i++) {
+        const struct plan *plan = &job->steps.plans[i].plan;
+
+        for (size_t j = 0; j < plan->count; j++) {
+            if (plan->actions[j].flags & ACTION_ACKNOWLEDGED)
+                return false;
+        }
     }
-    return job->state == JOB_AWAITING_REPLIES && !job->turn && !job->owed;
+    return is_with_server(job) && !job->deferred;
+}
+
+bool job_holds_lock(const struct job *job)
+{
+    return job->lock && lock_wait_is_held(job->lock) && job->state == JOB_AWAITING_REPLIES;
 }

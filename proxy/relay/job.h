@@ -1,94 +1,45 @@
 /*
- * Carries out the plans for one Query, one Execute or one debt. A job starts when the relay is
- * quiet and has the server to itself until it ends, so it always knows the transaction's state.
+ * Carries out the plans for one Query, one Execute or one deferred statement. A job starts when the
+ * relay is quiet and has the server to itself until it ends, so it always knows the transaction's
+ * state. docs/architecture.md draws its states.
  */
 #pragma once
 
-#include "proxy/relay/state.h"
-#include "proxy/relay/steps.h"
-#include "proxy/relay/turn.h"
+#include "proxy/relay/session.h"
 
-struct job {
-    struct relay *relay;
-    enum job_origin {
-        JOB_FOR_QUERY,
-        JOB_FOR_EXECUTE,
-        JOB_FOR_DEBT,
-    } origin;
-    enum {
-        JOB_NEW,
-        JOB_AWAITING_PROBE,
-        JOB_AWAITING_TURN,
-        JOB_AWAITING_REPLIES,
-        JOB_AWAITING_RETRY,
-    } state;
-    struct script *script;
-    struct buffer execute; /* the body of the client's Execute, while its portal lives */
-    struct owed *owed;
-    struct situation situation;
-    struct steps steps;
+/* The relay must be quiet for all of these. */
+void job_start_query(struct relay *relay, struct script *script);
 
-    struct turn *turn;
-    bool may_sync; /* a Sync of ours would cost the client nothing but this portal */
-    bool cancelled;
-    unsigned retries;
-    uint64_t retry_at;
-    uint64_t keepalive_at;
+/* execute is the body of the client's message. */
+void job_start_execute(struct relay *relay, struct script *script, struct slice execute);
+void job_start_deferred(struct relay *relay, struct deferred *deferred);
 
-    /* What the replies have said. */
-    enum {
-        OUTCOME_SUCCESS,
-        OUTCOME_RETRY,
-        OUTCOME_FAILURE,
-    } outcome;
-    char sqlstate[6];
-    char *for_client;    /* the cause of a failure that it has not been told of */
-    const char *for_log; /* the same in our own words */
-};
-
-/* About how much memory a job for this script takes. */
-size_t job_size(const struct script *script);
-
-/* The relay must be quiet. execute is the body of the message, for JOB_FOR_EXECUTE. */
-void job_start(struct relay *relay, enum job_origin origin, struct script *script,
-               struct slice execute);
-void job_start_debt(struct relay *relay, struct owed *owed);
+/* Carries out the postponed statements ahead of the request that is being held. */
+void job_start_postponed(struct relay *relay);
 
 /* Does what can be done now. When the job is over, relay->job is NULL. */
 void job_advance(struct job *job);
 
-/* Returns whether that was all it took, the statement not being with the server. */
+/* Returns true if the cancel was handled here. Otherwise the caller must forward it. */
 bool job_cancel(struct job *job);
 
-/* If the client is waiting on a debt that it was promised, says that this failed. Returns whether.
- */
-bool job_tell_of_broken_promise(const struct job *job, const char *severity, const char *sqlstate,
-                                const char *cause);
+/* Whether the server may be told that the client has left, as it would learn directly. */
+bool job_lets_client_leave(const struct job *job);
 
-/* Whether it may be left to the server, as any statement is when its client goes. */
-bool job_is_dispensable(const struct job *job);
+/* Whether the job holds a lock for a statement that the server is still running. */
+bool job_holds_lock(const struct job *job);
 
 /* The connection has ended. */
 void job_abandon(struct job *job);
 
-/* The rest is shared by the job's own files. */
-
-/* Only a statement that is alone can wait or be retried, so the first plan speaks for the job. */
-static inline const struct plan *job_plan(const struct job *job)
-{
-    return &job->steps.items[0].plan;
-}
-
-void job_send(struct job *job);
-
-/* Has the connection woken by then. Returns false, with the failure set, if the job must give up.
- */
-MUST_CHECK bool job_wait_until(struct job *job, uint64_t time);
-void job_close_batch(struct job *job);
+/* What the job knows of the statement behind the next command tag. */
+enum tag_hint job_tag_hint(const struct job *job);
 
 /* Decides on a reply to what the job sent. */
 enum verdict job_on_reply(struct job *job, const struct frame *frame);
 
-/* for_client is NULL if the client has the server's own error. */
-void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
-                     const char *for_log);
+/*
+ * The server connection is ending. If the client is waiting for a deferred statement that it was
+ * told had run, this says that it failed, and returns true.
+ */
+bool job_on_fatal(struct job *job, const char *sqlstate, const char *cause);

@@ -1,159 +1,240 @@
 /* Sorts the replies to a job into those that the client would have had directly, and the rest. */
+#include "proxy/net/clock.h"
+#include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
-#include "rules/owed.h"
+#include "proxy/relay/job_state.h"
+#include "proxy/relay/splice.h"
 
 #include <stdlib.h>
 
-/* A running VACUUM is read even if its client is not reading. Past this, its notices are dropped.
- */
+/* A running VACUUM is read even if its client is not reading. Notices past this are dropped. */
 #define UNREAD_NOTICE_LIMIT MIB
 
-static bool is_ours(enum role role)
+#define LOCK_NOT_AVAILABLE "55P03"
+
+static bool has_flag(const struct step *step, enum action_flag flag)
 {
-    return role == ROLE_FIRST || role == ROLE_STAND_IN;
+    return step && step->action && step->action->flags & flag;
 }
 
-/* Forwards an error or a notice with nothing left in it that points into our SQL. */
-static enum verdict forward_mended(struct job *job, const struct frame *frame, bool from_ours)
+/* Replies after the last step come from the commit, and are the client's. */
+static bool is_clients(const struct step *step)
+{
+    return !step || step->kind == STEP_CLIENT;
+}
+
+static void add_field(const struct job *job, struct buffer *out, char code, const char *text)
+{
+    const struct step *step = steps_current(&job->steps);
+    const struct plan *plan = step ? &step->planned->plan : NULL;
+    struct buffer value = {0};
+
+    if (code == FIELD_POSITION && job->origin == JOB_FOR_QUERY &&
+        job->state == JOB_AWAITING_REPLIES)
+        buffer_printf(&value, "%zu", splice_client_position(&job->steps, strtoul(text, NULL, 10)));
+    else if (code == FIELD_SQLSTATE && strcmp(text, SQLSTATE_REFUSED) == 0)
+        buffer_add_text(&value, "42501");
+    else if (plan && plan->alias)
+        buffer_add_replacing(&value, text, plan->alias, plan->name);
+    else
+        buffer_add_text(&value, text);
+    write_field(out, code, value.data);
+    buffer_free(&value);
+}
+
+/* Adds an error or a notice with nothing left in it that points into our SQL. */
+static void add_remapped(const struct job *job, struct buffer *out, const struct frame *frame,
+                         bool from_block)
 {
     struct reader reader = {.rest = frame->body};
+    size_t mark = message_begin(out, frame->type);
+
+    for (char code; (code = read_byte(&reader));) {
+        const char *text = read_string(&reader);
+
+        if (!from_block || !(code == FIELD_CONTEXT || code == FIELD_INTERNAL_POSITION ||
+                             code == FIELD_INTERNAL_QUERY))
+            add_field(job, out, code, text);
+    }
+    write_string(out, "");
+    message_end(out, mark);
+}
+
+static void send_held_notices(struct job *job)
+{
+    if (job->held_notices.length)
+        pump_emit(&job->relay->conn->replies, &job->held_notices);
+}
+
+static enum verdict forward_remapped(struct job *job, const struct frame *frame, bool from_block)
+{
     struct buffer out = {0};
 
     if (!frame_is_whole(frame))
         return FORWARD;
-    size_t mark = message_begin(&out, frame->type);
-    for (char code; (code = read_byte(&reader));) {
-        const char *text = read_string(&reader);
-        char position[24];
-
-        if (code == FIELD_POSITION && job->origin == JOB_FOR_QUERY) {
-            snprintf(position, sizeof(position), "%zu",
-                     steps_client_position(&job->steps, strtoul(text, NULL, 10)));
-            text = position;
-        }
-        if (!from_ours || !(code == FIELD_CONTEXT || code == FIELD_INTERNAL_POSITION ||
-                            code == FIELD_INTERNAL_QUERY))
-            write_field(&out, code, text);
-    }
-    write_string(&out, "");
-    message_end(&out, mark);
+    add_remapped(job, &out, frame, from_block);
     pump_emit(&job->relay->conn->replies, &out);
     return DROP;
 }
 
-static bool should_retry(const struct job *job, const char *sqlstate, const char *message)
+static enum verdict fail(struct job *job, const struct frame *frame, bool from_block)
 {
-    const struct retry *retry = job_plan(job)->retry;
-
-    return retry && job->state == JOB_AWAITING_REPLIES && job->may_sync && !job->steps.current &&
-           (!retry->attempts || job->retries < retry->attempts) && retry->wanted(sqlstate, message);
-}
-
-static enum verdict on_error(struct job *job, const struct frame *frame, enum role role)
-{
-    const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
-    const char *message = message_field(frame->body, FIELD_MESSAGE);
-
-    if (should_retry(job, sqlstate, message)) {
-        job->outcome = OUTCOME_RETRY;
-        return DROP;
-    }
-    job_set_failure(job, *sqlstate ? sqlstate : "XX000", job->owed ? message : NULL,
+    job_set_failure(job, message_field(frame->body, FIELD_SQLSTATE),
+                    job->deferred ? message_field(frame->body, FIELD_MESSAGE) : NULL,
                     "the warehouse answered with an error");
-    return job->owed ? DROP : forward_mended(job, frame, is_ours(role));
-}
-
-static void on_debt_notice(struct job *job, struct slice notice)
-{
-    const char *message = message_field(notice, FIELD_MESSAGE);
-
-    if (!reports_take(&job->relay->reports, notice) &&
-        strcmp(message_severity(notice), "WARNING") == 0 &&
-        owed_was_skipped(message, message_field(notice, FIELD_ROUTINE)))
-        job_set_failure(job, "55000", message, "the warehouse skipped the table with a warning");
-}
-
-static enum verdict on_notice(struct job *job, const struct frame *frame, enum role role)
-{
-    const struct stream *client = job->relay->conn->client;
-
-    if (job->owed) {
-        on_debt_notice(job, frame->body);
+    if (job->deferred)
         return DROP;
+    send_held_notices(job);
+    return forward_remapped(job, frame, from_block);
+}
+
+/* Whether the client's statement would have met the error too, or our SQL means it for the client.
+ */
+static bool concerns_client(const char *sqlstate)
+{
+    static const char *const sqlstates[] = {LOCK_NOT_AVAILABLE, "57014", "40P01", "40001",
+                                            SQLSTATE_REFUSED};
+
+    for (size_t i = 0; i < COUNT_OF(sqlstates); i++) {
+        if (strcmp(sqlstate, sqlstates[i]) == 0)
+            return true;
     }
-    /* The server lexes a whole Query first. Those notices have no context, and are the client's. */
-    if (is_ours(role) &&
-        (reports_take(&job->relay->reports, frame->body) || job->origin != JOB_FOR_QUERY ||
-         *message_field(frame->body, FIELD_CONTEXT)))
-        return DROP;
-    if (job->turn && client && client->tcp.write_queue_size > UNREAD_NOTICE_LIMIT)
-        return DROP;
-    return forward_mended(job, frame, false);
+    return false;
 }
 
-static void forget_statements(struct relay *relay, const struct statement *deallocate)
+static const struct retry *find_retry(const struct job *job, const char *sqlstate,
+                                      const char *message)
 {
-    if (deallocate->name_count)
-        names_forget(&relay->statements, deallocate->names[0]);
-    else
-        names_forget_all(&relay->statements);
+    const struct retry *const *retries = job_plan(job)->retries;
+
+    for (size_t i = 0; job->may_sync && job->request.count && i < PLAN_RETRY_LIMIT && retries[i];
+         i++) {
+        if ((!retries[i]->attempts || job->retries < retries[i]->attempts) &&
+            retries[i]->wanted(sqlstate, message))
+            return retries[i];
+    }
+    return NULL;
 }
 
-static void on_step_done(struct job *job, struct step *step)
+static bool is_miss(const struct job *job, const char *sqlstate)
+{
+    return job->lock && strcmp(sqlstate, LOCK_NOT_AVAILABLE) == 0 &&
+           plan_find(job_plan(job), WHEN_BLOCKED);
+}
+
+/* Returns true if the failed step can be undone, so that its statement is planned without it. */
+static bool stand_back(struct job *job, const struct step *step, const char *sqlstate)
 {
     struct relay *relay = job->relay;
-    struct plan *plan = &step->plan;
+    bool declined = strcmp(sqlstate, SQLSTATE_DECLINED) == 0;
 
-    reports_on_success(&relay->reports, relay->conn, step->statement->redacted);
-    if (plan->lacks_plpgsql) {
-        conn_emit(relay->conn, EVENT_REWRITE_SKIPPED,
-                  json_pack("{s:o*,s:s}", "sql", log_sql(step->statement->redacted), "reason",
-                            "the role may not use the language plpgsql"));
-    }
-    if (plan->debt.sql)
-        ledger_add(&relay->ledger, &plan->debt, &job->script->dialect);
-    if (!plan->answer && job->outcome == OUTCOME_SUCCESS)
-        ledger_note_run(&relay->ledger, job->script);
-    if (step->statement->kind == STATEMENT_DEALLOCATE)
-        forget_statements(relay, step->statement);
+    if (!step || !step->undoable || concerns_client(sqlstate))
+        return false;
+    if (has_flag(step, ACTION_BLOCK) && !declined && relay->blocks != BLOCKS_REFUSED)
+        relay->blocks = BLOCKS_REFUSED;
+    else if (has_flag(step, ACTION_TENTATIVE))
+        job->request.stood_back |= (rule_set)1 << step->action->rule;
+    else
+        return false;
+    job->request.recovers = step->planned->position == POSITION_IN_BLOCK;
+    return true;
 }
 
-static enum verdict on_complete(struct job *job, enum role role)
+static enum verdict on_error(struct job *job, const struct frame *frame, const struct step *step)
 {
-    struct step *step = steps_on_complete(&job->steps);
+    const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
 
-    if (step)
-        on_step_done(job, step);
-    else if (job->owed)
-        reports_on_success(&job->relay->reports, job->relay->conn, NULL);
+    rule_reports_end_wait(&job->reports);
+    job->retry = find_retry(job, sqlstate, message_field(frame->body, FIELD_MESSAGE));
+    if (job->retry) {
+        job->outcome = OUTCOME_RETRY;
+    } else if (is_miss(job, sqlstate)) {
+        job->outcome = OUTCOME_MISS;
+    } else if (stand_back(job, step, sqlstate)) {
+        job->outcome = OUTCOME_REPLAN;
+    } else {
+        const struct statement *statement = step ? step->planned->statement : NULL;
 
-    if (step && step->plan.answer) {
-        struct buffer out = {0};
-
-        write_message(&out, MSG_COMMAND_COMPLETE,
-                      (struct slice){step->plan.answer, strlen(step->plan.answer) + 1});
-        pump_emit(&job->relay->conn->replies, &out);
+        job->failed_before_commit =
+            statement && statement->kind == STATEMENT_COMMIT && step->kind == STEP_ACTION;
+        return fail(job, frame, has_flag(step, ACTION_BLOCK));
     }
-    return is_ours(role) || job->owed ? DROP : FORWARD;
-}
-
-static enum verdict on_probe_reply(struct job *job, const struct frame *frame)
-{
-    if (frame->type == MSG_ERROR)
-        return on_error(job, frame, ROLE_FIRST);
-    if (frame->type == MSG_DATA_ROW)
-        job->relay->plpgsql = PLPGSQL_USABLE;
-    else if (frame->type == MSG_COMMAND_COMPLETE && job->relay->plpgsql == PLPGSQL_UNKNOWN)
-        job->relay->plpgsql = PLPGSQL_UNUSABLE;
     return DROP;
 }
 
-enum verdict job_on_reply(struct job *job, const struct frame *frame)
+static void on_deferred_notice(struct job *job, struct slice notice)
 {
-    enum role role = steps_role(&job->steps);
+    const struct deferred_kind *kind = job->deferred->kind;
+    const char *message = message_field(notice, FIELD_MESSAGE);
 
-    if (job->state == JOB_AWAITING_PROBE)
-        return on_probe_reply(job, frame);
+    if (!rule_reports_take(&job->reports, notice, NULL) && kind->warning_is_failure &&
+        strcmp(message_severity(notice), "WARNING") == 0 &&
+        kind->warning_is_failure(message, message_field(notice, FIELD_ROUTINE)))
+        job_set_failure(job, "55000", message, "the warehouse skipped the table with a warning");
+}
+
+/* The server lexes a whole Query first, so these come early, whatever statement they concern. */
+static bool is_from_lexer(const struct job *job, struct slice notice)
+{
+    const char *sqlstate = message_field(notice, FIELD_SQLSTATE);
+
+    return job->origin == JOB_FOR_QUERY && !*message_field(notice, FIELD_CONTEXT) &&
+           (strcmp(sqlstate, "42622") == 0 || strcmp(sqlstate, "22P06") == 0);
+}
+
+static enum verdict on_notice(struct job *job, const struct frame *frame, const struct step *step)
+{
+    const struct stream *client = job->relay->conn->client;
+
+    if (job->deferred) {
+        on_deferred_notice(job, frame->body);
+        return DROP;
+    }
+    if (is_clients(step) || is_from_lexer(job, frame->body)) {
+        bool unread = job->lock && client && client->tcp.write_queue_size > UNREAD_NOTICE_LIMIT;
+
+        return unread ? DROP : forward_remapped(job, frame, false);
+    }
+    if (has_flag(step, ACTION_BLOCK) &&
+        rule_reports_take(&job->reports, frame->body, step->action->subject))
+        return DROP;
+    if (has_flag(step, ACTION_SPEAKS) && job->held_notices.length < UNREAD_NOTICE_LIMIT)
+        add_remapped(job, &job->held_notices, frame, has_flag(step, ACTION_BLOCK));
+    return DROP;
+}
+
+static enum verdict on_complete(struct job *job, const struct frame *frame, const struct step *step)
+{
+    struct reader reader = {.rest = frame->body};
+
+    if (!steps_on_complete(&job->steps))
+        return job->deferred ? DROP : FORWARD;
+    rule_reports_end_wait(&job->reports);
+    if (has_flag(step, ACTION_BLOCK))
+        job->relay->blocks = BLOCKS_RUN;
+    if (step->kind == STEP_CLIENT || has_flag(step, ACTION_SPEAKS))
+        snprintf(job->held_tag, sizeof(job->held_tag), "%s", read_string(&reader));
+    /* If the statement is a COMMIT, its reports must be in the store before that is decided. */
+    if (step->kind == STEP_CLIENT)
+        rule_reports_confirm(&job->reports);
+    if (!step->is_last)
+        return DROP;
+
+    const struct plan *plan = &step->planned->plan;
+    job_confirm(job, step->planned);
+    if (job->deferred || !step->planned->statement)
+        return DROP;
+    send_held_notices(job);
+    if (step->kind == STEP_CLIENT)
+        return FORWARD;
+    inject_tag(job->relay, plan->tag ? plan->tag : job->held_tag);
+    return DROP;
+}
+
+static enum verdict on_step_reply(struct job *job, const struct frame *frame)
+{
+    const struct step *step = steps_current(&job->steps);
+
     switch (frame->type) {
     case MSG_PARSE_COMPLETE:
     case MSG_BIND_COMPLETE:
@@ -161,12 +242,66 @@ enum verdict job_on_reply(struct job *job, const struct frame *frame)
     case MSG_READY: /* the relay sends its own, once nothing more is due */
         return DROP;
     case MSG_ERROR:
-        return on_error(job, frame, role);
+        return on_error(job, frame, step);
     case MSG_NOTICE:
-        return on_notice(job, frame, role);
+        return on_notice(job, frame, step);
     case MSG_COMMAND_COMPLETE:
-        return on_complete(job, role);
+        return on_complete(job, frame, step);
     default:
-        return is_ours(role) || job->owed ? DROP : FORWARD;
+        return !job->deferred && (is_clients(step) || has_flag(step, ACTION_SPEAKS)) ? FORWARD
+                                                                                     : DROP;
     }
+}
+
+/* An error from an action that runs in a batch of its own. */
+static enum verdict on_aside_error(struct job *job, const struct frame *frame)
+{
+    const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
+
+    if (job->state == JOB_AWAITING_CLEAN_UP)
+        job->clean_up_failed = true;
+    else if (job->outcome != OUTCOME_SUCCESS)
+        return DROP;
+    else if (!concerns_client(sqlstate))
+        job->relay->blocks = BLOCKS_REFUSED;
+    else if (job->state == JOB_AWAITING_SET_UP && is_miss(job, sqlstate))
+        job->outcome = OUTCOME_MISS;
+    else if (job->lock && is_miss(job, sqlstate) && now() + 1 >= job->lock->deadline)
+        job_set_wait_limit_reached(job);
+    else
+        return fail(job, frame, true);
+    return DROP;
+}
+
+enum verdict job_on_reply(struct job *job, const struct frame *frame)
+{
+    if (job->state == JOB_AWAITING_REPLIES)
+        return on_step_reply(job, frame);
+    if (job->state == JOB_AWAITING_PROBE && frame->type == MSG_DATA_ROW)
+        job->relay->blocks = BLOCKS_RUN;
+    if (frame->type != MSG_ERROR)
+        return DROP;
+    return job->state == JOB_AWAITING_PROBE ? fail(job, frame, false) : on_aside_error(job, frame);
+}
+
+enum tag_hint job_tag_hint(const struct job *job)
+{
+    const struct step *step =
+        job->state == JOB_AWAITING_REPLIES ? steps_current(&job->steps) : NULL;
+
+    if (!step || step->kind == STEP_ACTION || step->kind == STEP_FILLER)
+        return HINT_NONE;
+    if (step->kind != STEP_CLIENT)
+        return step->kind == STEP_GUARD ? HINT_OUR_GUARD : HINT_RECOVERY;
+
+    const struct statement *statement = step->planned->statement;
+    if (statement_is(statement, KIND(COMMIT) | KIND(ROLLBACK)))
+        return statement->clauses & CLAUSE_CHAIN ? HINT_CHAIN : HINT_END;
+    return statement->kind == STATEMENT_ROLLBACK_TO ? HINT_RECOVERY : HINT_NONE;
+}
+
+bool job_on_fatal(struct job *job, const char *sqlstate, const char *cause)
+{
+    job_set_failure(job, sqlstate, NULL, NULL);
+    return job_tell_deferred_failure(job, "FATAL", sqlstate, cause);
 }

@@ -1,56 +1,112 @@
-/* The three ways in which a job's plans reach the server. */
-#include "proxy/relay/job.h"
-#include "proxy/relay/speak.h"
+#include "proxy/relay/job_send.h"
+
+#include "proxy/relay/inject.h"
+#include "proxy/relay/splice.h"
+#include "rules/sql_texts.h"
 
 #include <stdlib.h>
 
-static void send_query(struct job *job)
+static void add_query(struct job *job, struct buffer *out)
 {
-    char *text = steps_splice(&job->steps);
-    struct buffer out = {0};
+    char *text = splice_text(&job->steps);
 
-    speak_message(job->relay, &out, MSG_QUERY, (struct slice){text, strlen(text) + 1}, OWNER_JOB);
-    speak_send(job->relay, &out);
+    inject_message(job->relay, out, MSG_QUERY, (struct slice){text, strlen(text) + 1}, OWNER_JOB);
     free(text);
 }
 
-/* Within the client's batch, so with no Sync, which would commit. */
-static void send_execute(struct job *job)
+static void add_own_statement(struct job *job, struct buffer *out, const struct planned *planned,
+                              const char *sql)
+{
+    struct buffer text = {0};
+
+    splice_add_heading(&text, planned);
+    buffer_add_text(&text, sql);
+    inject_statement(job->relay, out, text.data, OWNER_JOB);
+    buffer_free(&text);
+}
+
+static void add_client_statement(struct job *job, struct buffer *out,
+                                 const struct statement *statement)
+{
+    struct slice execute = buffer_slice(&job->execute);
+
+    if (job->origin == JOB_FOR_EXECUTE && job->lost_portal) {
+        inject_into_portal(job->relay, out, job->script->source.text, execute, OWNER_JOB);
+    } else if (job->origin == JOB_FOR_EXECUTE) {
+        inject_message(job->relay, out, MSG_EXECUTE, execute, OWNER_JOB);
+    } else {
+        char *text = statement_text(statement);
+
+        inject_statement(job->relay, out, text, OWNER_JOB);
+        free(text);
+    }
+}
+
+/* An Execute's steps stay within the client's batch, so they have no Sync, which would commit. */
+static void add_extended(struct job *job, struct buffer *out)
+{
+    const struct steps *steps = &job->steps;
+
+    for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
+        if (step->kind == STEP_CLIENT)
+            add_client_statement(job, out, step->planned->statement);
+        else if (step->kind == STEP_ACTION)
+            add_own_statement(job, out, step->planned, step->sql);
+        else
+            inject_statement(job->relay, out, step->sql, OWNER_JOB);
+    }
+    if (job->origin != JOB_FOR_EXECUTE && job->may_sync)
+        inject_batch(job->relay, out, NULL, OWNER_JOB);
+}
+
+void job_send_steps(struct job *job)
+{
+    struct buffer out = {0};
+
+    (job->origin == JOB_FOR_QUERY ? add_query : add_extended)(job, &out);
+    inject_send(job->relay, &out);
+    if (job->deferred)
+        job->deferred->sent = true;
+}
+
+void job_send_actions(struct job *job, enum when when)
 {
     const struct plan *plan = job_plan(job);
     struct buffer out = {0};
 
-    for (size_t i = 0; i < plan->first_count; i++)
-        speak_statement(job->relay, &out, plan->first[i], OWNER_JOB);
-    if (plan->answer)
-        speak_statement(job->relay, &out, STAND_IN_SQL, OWNER_JOB);
-    else if (job->execute.length)
-        speak_message(job->relay, &out, MSG_EXECUTE, buffer_slice(&job->execute), OWNER_JOB);
-    else
-        speak_statement(job->relay, &out, job->script->text, OWNER_JOB);
-    speak_send(job->relay, &out);
+    for (size_t i = 0; i < plan->count; i++) {
+        if (plan->actions[i].when != when)
+            continue;
+        add_own_statement(job, &out, job->steps.plans, plan->actions[i].sql);
+        inject_batch(job->relay, &out, NULL, OWNER_JOB);
+    }
+    inject_send(job->relay, &out);
 }
 
-static void send_debt(struct job *job)
+void job_send_probe(struct job *job)
 {
-    const struct debt *debt = &job->owed->debt;
     struct buffer out = {0};
 
-    if (debt->before)
-        speak_batch(job->relay, &out, debt->before, OWNER_NOBODY);
-    speak_batch(job->relay, &out, debt->sql, OWNER_JOB);
-    if (debt->after)
-        speak_batch(job->relay, &out, debt->after, OWNER_NOBODY);
-    speak_send(job->relay, &out);
-    job->owed->sent = true;
+    job->relay->blocks = BLOCKS_REFUSED;
+    inject_statement(job->relay, &out, SQL_ASK_ABOUT_BLOCKS, OWNER_JOB);
+    inject_send(job->relay, &out);
 }
 
-void job_send(struct job *job)
+void job_send_aside(struct job *job, const char *sql)
 {
-    if (job->origin == JOB_FOR_QUERY)
-        send_query(job);
-    else if (job->origin == JOB_FOR_EXECUTE)
-        send_execute(job);
-    else
-        send_debt(job);
+    struct buffer out = {0};
+
+    inject_batch(job->relay, &out, sql, OWNER_NOBODY);
+    inject_send(job->relay, &out);
+}
+
+void job_close_batch(struct job *job)
+{
+    struct relay *relay = job->relay;
+
+    if (!relay->transaction.in_batch || !relay_is_quiet(relay) ||
+        !(job->may_sync || relay->pending.skipping))
+        return;
+    inject_bare(relay, MSG_SYNC, OWNER_NOBODY);
+    job->lost_portal |= !transaction_in_block(&relay->transaction);
 }

@@ -1,8 +1,8 @@
-/* What goes on while a job waits for the mutex or for its next attempt. */
-#include "proxy/config/settings.h"
+#include "proxy/relay/job_wait.h"
+
 #include "proxy/net/clock.h"
-#include "proxy/relay/job.h"
-#include "proxy/relay/speak.h"
+#include "proxy/relay/inject.h"
+#include "proxy/relay/job_send.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,61 +14,37 @@
 #define POSTGRES_KEEPALIVE_MS 1000
 #define REDSHIFT_KEEPALIVE_MS 20000
 
-/* An open batch is an open transaction, which may hold locks and keeps rows from being vacuumed. */
-void job_close_batch(struct job *job)
-{
-    struct relay *relay = job->relay;
-
-    if (job->may_sync && relay->transaction.in_batch && relay_is_quiet(relay)) {
-        speak_bare(relay, MSG_SYNC, OWNER_NOBODY);
-        buffer_free(&job->execute);
-    }
-}
-
 static void keep_alive(struct job *job)
 {
-    struct relay *relay = job->relay;
-    bool redshift = relay->parameters.dialect.redshift;
-    struct buffer out = {0};
+    bool redshift = job->relay->parameters.dialect.redshift;
 
     if (now() < job->keepalive_at)
         return;
-    if (job->keepalive_at && job->may_sync && relay_is_quiet(relay)) {
-        speak_batch(relay, &out, redshift ? STAND_IN_SQL : NULL, OWNER_NOBODY);
-        speak_send(relay, &out);
-    }
+    if (job->keepalive_at && job->may_sync && relay_is_quiet(job->relay))
+        job_send_aside(job, redshift ? "SELECT 1" : NULL);
     job->keepalive_at = now() + (redshift ? REDSHIFT_KEEPALIVE_MS : POSTGRES_KEEPALIVE_MS);
 }
 
 static uint64_t deadline(const struct job *job)
 {
-    return job->turn && settings.vacuum_wait_limit_ms
-               ? job->turn->lock.requested_at + settings.vacuum_wait_limit_ms
-               : UINT64_MAX;
+    return job->lock ? job->lock->deadline : UINT64_MAX;
 }
 
-/* Returns whether it did. */
+/* Returns true if the job has given up. */
 static bool give_up_if_due(struct job *job)
 {
     struct conn *conn = job->relay->conn;
 
     if (job->cancelled) {
-        job_set_failure(job, "57014", "canceling statement due to user request",
-                        "it was cancelled");
-    } else if (!job->owed && (!conn->client || conn->client->ended)) {
-        /* It may have shut only its sending side. */
-        speak_to_client(job->relay, "FATAL", "08003",
-                        "the client closed the connection while its statement waited");
+        job_set_cancelled(job);
+    } else if (!job->deferred && (!conn->client || conn->client->ended)) {
+        /* The client may have shut only its sending side. */
+        inject_error(job->relay, "FATAL", "08003",
+                     "the client closed the connection while its statement waited");
         conn_drop_client(conn);
         job_set_failure(job, "08003", NULL, NULL);
     } else if (now() >= deadline(job)) {
-        char *blocker = turn_describe_wait(job->turn);
-        char *cause = xformat("gave up after %g s (--vacuum-wait-limit) of waiting for %s",
-                              (double)settings.vacuum_wait_limit_ms / 1e3, blocker);
-
-        job_set_failure(job, "55P03", cause, "it waited past --vacuum-wait-limit");
-        free(cause);
-        free(blocker);
+        job_set_wait_limit_reached(job);
     } else {
         return false;
     }
@@ -78,10 +54,10 @@ static bool give_up_if_due(struct job *job)
 static void remind(struct job *job)
 {
     struct stream *client = job->relay->conn->client;
-    char *notice = turn_wait(job->turn);
+    char *notice = lock_wait_remind(job->lock);
 
     if (notice && client && !stream_is_congested(client))
-        speak_to_client(job->relay, "NOTICE", "00000", notice);
+        inject_error(job->relay, "NOTICE", "00000", notice);
     free(notice);
 }
 
@@ -90,12 +66,20 @@ bool job_wait_until(struct job *job, uint64_t time)
     if (!pump_is_between_messages(&job->relay->conn->replies))
         return true;
     job_close_batch(job);
-    if (job->turn)
+    if (job->lock)
         remind(job);
     if (give_up_if_due(job))
         return false;
     keep_alive(job);
     time = MIN(MIN(time, job->keepalive_at), deadline(job));
-    conn_wake_at(job->relay->conn, job->turn ? MIN(time, job->turn->remind_at) : time);
+    conn_wake_at(job->relay->conn, job->lock ? MIN(time, job->lock->remind_at) : time);
     return true;
+}
+
+void job_wait_for_server(struct job *job)
+{
+    if (!pump_is_between_messages(&job->relay->conn->replies))
+        return;
+    remind(job);
+    conn_wake_at(job->relay->conn, job->lock->remind_at);
 }

@@ -1,5 +1,7 @@
 #include "proxy/relay/parameters.h"
 
+#include "rules/engine/dbt.h"
+
 #include <libpq-fe.h>
 
 static void update_encoding(struct parameters *parameters)
@@ -13,7 +15,8 @@ static void update_encoding(struct parameters *parameters)
     dialect->encoding_id = converted ? parameters->client_encoding : parameters->server_encoding;
     dialect->encoding = pg_encoding_to_char(dialect->encoding_id);
     dialect->character_size = PQmblenBounded;
-    /* That is the very reason why some encodings are for clients only. */
+    /* PostgreSQL bars an encoding from servers exactly when its trailing bytes can look like ASCII.
+     */
     dialect->ascii_in_characters = !pg_valid_server_encoding_id(dialect->encoding_id);
 }
 
@@ -24,6 +27,14 @@ static void set_encoding(struct parameters *parameters, int *encoding, const cha
     if (id >= 0)
         *encoding = id;
     update_encoding(parameters);
+}
+
+/* PostgreSQL's own versions have had two numbers since 10. */
+static bool has_three_numbers(const char *version)
+{
+    const char *dot = strchr(version, '.');
+
+    return dot && dot[1 + strspn(dot + 1, "0123456789")] == '.';
 }
 
 void parameters_init(struct parameters *parameters)
@@ -37,7 +48,7 @@ void parameters_set(struct parameters *parameters, const char *name, const char 
     struct dialect *dialect = &parameters->dialect;
 
     if (strcmp(name, "application_name") == 0) {
-        parameters->named_dbt = strncasecmp(value, "dbt", strlen("dbt")) == 0;
+        parameters->named_dbt = dbt_is_application_name(value);
     } else if (strcmp(name, "client_encoding") == 0) {
         set_encoding(parameters, &parameters->client_encoding, value);
     } else if (strcmp(name, "server_encoding") == 0) {
@@ -47,5 +58,7 @@ void parameters_set(struct parameters *parameters, const char *name, const char 
     } else if (strcmp(name, "padb_version") == 0 ||
                (strcmp(name, "server_version") == 0 && strcmp(value, "8.0.2") == 0)) {
         dialect->redshift = dialect->backslash_escapes = true;
+    } else if (strcmp(name, "server_version") == 0) {
+        parameters->imitation = has_three_numbers(value);
     }
 }

@@ -6,6 +6,7 @@
 struct parameters {
     struct dialect dialect;
     bool named_dbt; /* by its application_name */
+    bool imitation; /* the server may only speak PostgreSQL's protocol, as CockroachDB does */
 
     int client_encoding;
     int server_encoding;

@@ -1,30 +1,21 @@
 /* The relay's life: what happens next after each event, and how it ends. */
 #include "proxy/relay/relay.h"
 
+#include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
-#include "proxy/relay/speak.h"
+#include "proxy/relay/replies.h"
+#include "proxy/relay/requests.h"
+#include "proxy/relay/steps.h"
 
 #include <stdlib.h>
 
 /* One to end a failed batch, one to roll back, and one to spare. */
 #define ROLLBACK_ATTEMPTS 3
 
-static struct relay *by_key;
-
-void relay_register(struct relay *relay, struct slice key)
-{
-    if (relay->key.length || key.length < sizeof(uint32_t))
-        return;
-    relay->conn->pid = load_u32(key.data);
-    buffer_add(&relay->key, key.data, key.length);
-    HASH_ADD_KEYPTR(hh, by_key, relay->key.data, key.length, relay);
-}
-
 enum cancel_route relay_cancel(struct slice key, struct sockaddr_storage *address)
 {
-    struct relay *relay;
+    struct relay *relay = session_find(key);
 
-    HASH_FIND(hh, by_key, key.data, key.length, relay);
     if (!relay)
         return CANCEL_TO_ANY;
     *address = stream_peer(relay->conn->server);
@@ -35,7 +26,7 @@ enum cancel_route relay_cancel(struct slice key, struct sockaddr_storage *addres
     return CANCEL_DONE;
 }
 
-/* Returns whether it has, in which case the connection is finishing. */
+/* Returns true if the server has gone, and the connection is then finishing. */
 static bool check_server_gone(struct relay *relay)
 {
     struct conn *conn = relay->conn;
@@ -45,8 +36,8 @@ static bool check_server_gone(struct relay *relay)
     else if (!conn->server->ended || !conn->replies.starved)
         return false;
     else if (relay->told_fatal || relay->presence != CLIENT_PRESENT ||
-             (relay->job && job_tell_of_broken_promise(relay->job, "FATAL", "08006",
-                                                       "lost the connection to the warehouse")))
+             (relay->job &&
+              job_on_fatal(relay->job, "08006", "lost the connection to the warehouse")))
         conn_finish(conn);
     else
         conn_fail(conn, "08006", "lost the connection to the warehouse: %s",
@@ -60,14 +51,11 @@ static void check_client_gone(struct relay *relay)
 
     if (conn->client && conn->client->broken)
         conn_drop_client(conn);
-    if (conn->client && conn->requests.lost && speak_settle(relay))
+    if (conn->client && conn->requests.lost && inject_drain(relay))
         relay_refuse(relay, "08P01", "the client sent a message of impossible length");
     /* A client that has only shut its sending side is still owed its replies. */
-    if (relay->presence == CLIENT_PRESENT &&
-        (!conn->client || (conn->client->ended && conn->requests.starved))) {
-        relay->presence = CLIENT_LEFT;
-        pump_halt(&conn->requests);
-    }
+    if (!conn->client || (conn->client->ended && conn->requests.starved))
+        session_on_client_left(relay);
 }
 
 /* Never a bare Sync while there is work, which would commit it. */
@@ -75,8 +63,8 @@ static void roll_back(struct relay *relay)
 {
     struct buffer out = {0};
 
-    speak_batch(relay, &out, relay->pending.skipping ? NULL : "ROLLBACK", OWNER_NOBODY);
-    speak_send(relay, &out);
+    inject_batch(relay, &out, relay->pending.skipping ? NULL : "ROLLBACK", OWNER_NOBODY);
+    inject_send(relay, &out);
 }
 
 static void break_off_copy(struct relay *relay)
@@ -84,84 +72,97 @@ static void break_off_copy(struct relay *relay)
     static const char reason[] = "the client has gone";
     struct buffer out = {0};
 
-    speak_message(relay, &out, MSG_COPY_FAIL, (struct slice){reason, sizeof(reason)}, OWNER_NOBODY);
-    speak_send(relay, &out);
+    inject_message(relay, &out, MSG_COPY_FAIL, (struct slice){reason, sizeof(reason)},
+                   OWNER_NOBODY);
+    inject_send(relay, &out);
 }
 
-/* The server connection outlives the client for as long as something is owed on it. */
-static void pay_last_debts(struct relay *relay)
+/* The server connection outlives the client for as long as something is deferred on it. */
+static void run_last_deferred(struct relay *relay)
 {
     struct conn *conn = relay->conn;
-    bool open = relay->transaction.status != STATUS_IDLE || relay->transaction.in_batch;
+    bool open = transaction_in_block(&relay->transaction) || relay->transaction.in_batch;
 
-    if (!speak_settle(relay))
+    if (!inject_drain(relay))
         return;
     if (conn->client && !stream_is_congested(conn->client))
         conn_drop_client(conn);
     relay->says_terminate = true;
+    memory_free(&relay->memory); /* a rename that is still postponed never happens */
 
-    struct owed *owed = open ? NULL : ledger_next(&relay->ledger, true);
-    if (owed) {
-        job_start_debt(relay, owed);
-        conn->again = true;
-    } else if (relay->rollbacks++ < ROLLBACK_ATTEMPTS) {
+    struct deferred *deferred = open ? NULL : deferred_next(&relay->deferred, true);
+    if (deferred)
+        job_start_deferred(relay, deferred);
+    else if (relay->rollbacks++ < ROLLBACK_ATTEMPTS)
         roll_back(relay);
-    } else {
+    else
         conn_finish(conn);
-    }
 }
 
-static void see_off(struct relay *relay)
+/* The server then ends a statement that waits for a lock, if it checks on its clients. */
+static void announce_departure(struct relay *relay)
 {
     struct conn *conn = relay->conn;
 
-    if (relay->presence != CLIENT_SEEN_OFF) {
-        relay->presence = CLIENT_SEEN_OFF;
+    if (relay->presence != CLIENT_ANNOUNCED) {
+        relay->presence = CLIENT_ANNOUNCED;
         if (relay->says_terminate)
-            speak_bare(relay, MSG_TERMINATE, OWNER_NOBODY);
+            inject_bare(relay, MSG_TERMINATE, OWNER_NOBODY);
         stream_shutdown(conn->server);
     }
-    if (!conn->client)
+    if (!conn->client && !(relay->job && job_holds_lock(relay->job)))
         conn_finish(conn);
 }
 
 static bool still_needs_server(const struct relay *relay)
 {
-    if (relay->presence == CLIENT_SEEN_OFF)
+    if (relay->presence == CLIENT_ANNOUNCED)
         return false;
-    if (relay->job && !job_is_dispensable(relay->job))
+    if (relay->job && !job_lets_client_leave(relay->job))
         return true;
-    /* A client that died in mid-statement may hold locks. Only a promise is worth waiting for. */
-    if (relay->pending.count && !relay->says_terminate)
-        return relay->ledger.promises > 0;
-    return relay->job || relay->ledger.count;
+    /* A client that died in mid-statement may hold locks, so only what it was told of is run. */
+    if (relay->job || (relay->pending.count && !relay->says_terminate))
+        return relay->deferred.acknowledged > 0;
+    return relay->deferred.count > 0;
 }
 
 static void after_client(struct relay *relay)
 {
     if (!still_needs_server(relay))
-        see_off(relay);
+        announce_departure(relay);
     else if (!pump_is_between_messages(&relay->conn->requests))
         conn_finish(relay->conn); /* it left in mid-message, so the server can be told nothing */
     else if (pending_awaits_copy_data(&relay->pending))
         break_off_copy(relay);
     else if (!relay->job)
-        pay_last_debts(relay);
+        run_last_deferred(relay);
 }
 
-/* The client has its ReadyForQuery only when the debts that its transaction left are paid. */
+/* The client has its ReadyForQuery only when what its transaction deferred has run. */
 static void before_ready(struct relay *relay)
 {
-    bool can_pay = relay->transaction.status == STATUS_IDLE && relay->presence != CLIENT_SEEN_OFF;
-    struct owed *owed = can_pay ? ledger_next(&relay->ledger, false) : NULL;
+    struct deferred *deferred = session_due_before_ready(relay);
 
-    if (!owed) {
-        relay->ready_withheld = relay->told_of_failure = false;
-        speak_ready(relay);
+    if (!deferred) {
+        relay->duty = DUTY_NONE;
+        inject_ready(relay);
     } else if (relay_is_quiet(relay)) {
-        job_start_debt(relay, owed);
-        relay->conn->again = true;
+        job_start_deferred(relay, deferred);
     }
+}
+
+/* Directly after the login there is no transaction that a failure could end. */
+static void probe_imitation(struct relay *relay)
+{
+    struct buffer out = {0};
+
+    relay->probed = true;
+    if (!relay->parameters.imitation || !relay_is_quiet(relay) || relay->job ||
+        relay->transaction.in_batch || transaction_in_block(&relay->transaction) ||
+        relay->presence != CLIENT_PRESENT)
+        return;
+    inject_batch(relay, &out, steps_probe()->sql, OWNER_PROBE);
+    inject_send(relay, &out);
 }
 
 static void advance(void *state)
@@ -171,9 +172,12 @@ static void advance(void *state)
     if (check_server_gone(relay))
         return;
     check_client_gone(relay);
+    if (!relay->probed && relay->conn->logged_in)
+        probe_imitation(relay);
     if (relay->job && !relay->told_fatal)
         job_advance(relay->job);
-    if (!relay->job && relay->ready_withheld && pump_is_between_messages(&relay->conn->replies))
+    if (!relay->job && relay_withholds_ready(relay) &&
+        pump_is_between_messages(&relay->conn->replies))
         before_ready(relay);
     if (relay->presence != CLIENT_PRESENT)
         after_client(relay);
@@ -183,29 +187,33 @@ static void end(void *state)
 {
     struct relay *relay = state;
 
-    if (relay->key.length)
-        HASH_DELETE(hh, by_key, relay);
+    session_unregister(relay);
+    relay->transaction.failed |= relay->told_fatal;
+    session_on_client_left(relay);
     if (relay->job)
         job_abandon(relay->job);
-    ledger_abandon(&relay->ledger, "the connection to the warehouse ended first");
-    reports_free(&relay->reports);
+    txn_store_on_end(&relay->store,
+                     relay->transaction.status == STATUS_FAILED ? FATE_FAILED : FATE_ROLLED_BACK);
+    deferred_abandon(&relay->deferred, "the connection to the warehouse ended first");
+    memory_free(&relay->memory);
     inspect_end(&relay->inspection);
     pending_free(&relay->pending);
-    names_forget_all(&relay->statements);
-    names_forget_all(&relay->portals);
-    buffer_free(&relay->key);
+    prepared_forget_all(&relay->statements);
+    prepared_forget_all(&relay->portals);
     free(relay);
 }
 
 void relay_start(struct conn *conn, const char *application_name)
 {
-    static const struct phase phase = {relay_on_request, relay_on_reply, advance, end};
+    static const struct phase phase = {requests_on_frame, replies_on_frame, advance, end};
     struct relay *relay = xalloc(sizeof(*relay));
 
-    relay->conn = relay->ledger.conn = conn;
+    relay->conn = relay->deferred.conn = conn;
+    relay->deferred.store = &relay->store;
     relay->transaction.status = STATUS_IDLE;
     parameters_init(&relay->parameters);
     parameters_set(&relay->parameters, "application_name", application_name);
+    session_update_wanted(relay);
     /* Start-up ends as a Sync does, so a client that does not wait for that is like any other. */
     pending_push(&relay->pending, (struct request){.type = MSG_SYNC});
     if (conn->client && conn->client->tls)

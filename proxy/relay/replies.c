@@ -1,8 +1,13 @@
-/* From the server to the client. */
+#include "proxy/relay/replies.h"
+
+#include "proxy/observe/log.h"
 #include "proxy/relay/job.h"
 
 /* A longer error or notice is judged by its start, and passed on as it is. */
 #define REPLY_LIMIT MIB
+
+/* How much a client that is not reading may be sent while the server is read regardless. */
+#define UNREAD_NOTIFICATION_LIMIT (2 * MIB)
 
 static bool is_read(char type)
 {
@@ -25,65 +30,77 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
     if (!relay->conn->logged_in)
         conn_emit(relay->conn, EVENT_LOGIN_REFUSED,
                   json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
-    if (!relay->job)
-        return FORWARD;
-    job_set_failure(relay->job, sqlstate, NULL, NULL);
-    return job_tell_of_broken_promise(relay->job, "FATAL", sqlstate,
-                                      message_field(frame->body, FIELD_MESSAGE))
-               ? DROP
-               : FORWARD;
+    bool told =
+        relay->job && job_on_fatal(relay->job, sqlstate, message_field(frame->body, FIELD_MESSAGE));
+    return told ? DROP : FORWARD;
 }
 
 static void note_tag(struct relay *relay, const char *tag)
 {
     /* The role may have changed. */
-    if (strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0)
-        relay->plpgsql = PLPGSQL_UNKNOWN;
+    if ((strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0) &&
+        !relay->parameters.imitation)
+        relay->blocks = BLOCKS_UNPROVEN;
     /* A portal's name may now be given to a cursor, which must not inherit its plan. */
     if (strncmp(tag, "CLOSE CURSOR", strlen("CLOSE CURSOR")) == 0)
-        names_forget_all(&relay->portals);
+        prepared_forget_all(&relay->portals);
+}
+
+static void note_parameter(struct relay *relay, struct reader reader)
+{
+    const char *name = read_string(&reader);
+
+    parameters_set(&relay->parameters, name, read_string(&reader));
+    session_update_wanted(relay);
+    /* Until a probe has shown otherwise. Such a server may have no savepoints to try a block in. */
+    if (relay->parameters.imitation && !relay->conn->logged_in)
+        relay->blocks = BLOCKS_REFUSED;
 }
 
 static void note_connection(struct relay *relay, const struct frame *frame)
 {
     struct reader reader = {.rest = frame->body};
 
-    if (frame->type == MSG_PARAMETER_STATUS) {
-        const char *name = read_string(&reader);
-
-        parameters_set(&relay->parameters, name, read_string(&reader));
-    } else if (frame->type == MSG_BACKEND_KEY) {
-        relay_register(relay, frame->body);
-    } else if (frame->type == MSG_READY) {
+    if (frame->type == MSG_PARAMETER_STATUS)
+        note_parameter(relay, reader);
+    else if (frame->type == MSG_BACKEND_KEY)
+        session_register(relay, frame->body);
+    else if (frame->type == MSG_READY)
         relay->conn->logged_in = true;
-    } else if (frame->type == MSG_COMMAND_COMPLETE) {
+    else if (frame->type == MSG_COMMAND_COMPLETE)
         note_tag(relay, read_string(&reader));
-    }
 }
 
-static void note_transaction(struct relay *relay, const struct frame *frame)
+static void on_transaction_end(struct relay *relay, enum fate fate)
 {
-    enum transaction_event event =
-        transaction_on_reply(&relay->transaction, frame->type, frame->body);
-
-    ledger_on_transaction(&relay->ledger, event);
-    reports_on_transaction(&relay->reports, relay->conn, event);
-    /* After a COMMIT tag, the client's portals are gone; any made since are yet to be confirmed. */
-    if (event == TRANSACTION_COMMITTED || event == TRANSACTION_ROLLED_BACK)
-        names_forget_all(&relay->portals);
+    if (fate == FATE_COMMITTED || fate == FATE_PREPARED)
+        memory_on_commit(&relay->memory);
+    else
+        memory_on_rollback(&relay->memory);
+    txn_store_on_end(&relay->store, fate);
+    progress_on_fate(&relay->progress, relay->conn, fate);
+    /* The client's portals are gone. Any that it has made since are yet to be confirmed. */
+    prepared_forget_all(&relay->portals);
 }
 
 static enum verdict for_client(struct relay *relay, const struct frame *frame)
 {
-    if (frame->type != MSG_READY || relay->ready_withheld ||
-        !relay->ledger.due_at_transaction_end || relay->pending.count ||
-        !ledger_next(&relay->ledger, false))
+    if (frame->type != MSG_READY || relay->duty != DUTY_NONE || relay->pending.count ||
+        relay->job || !session_due_before_ready(relay))
         return FORWARD;
-    relay->ready_withheld = true;
+    relay->duty = DUTY_SEND_READY;
     return DROP;
 }
 
-enum verdict relay_on_reply(void *context, const struct frame *frame)
+static bool must_hold(const struct relay *relay, const struct frame *frame)
+{
+    const struct stream *client = relay->conn->client;
+
+    return frame->type == MSG_NOTIFICATION && client &&
+           client->tcp.write_queue_size > UNREAD_NOTIFICATION_LIMIT && stream_is_congested(client);
+}
+
+enum verdict replies_on_frame(void *context, const struct frame *frame)
 {
     struct relay *relay = context;
 
@@ -92,13 +109,23 @@ enum verdict relay_on_reply(void *context, const struct frame *frame)
         return FORWARD_BULK;
     if (is_read(frame->type) && !frame_is_whole(frame) && frame->body.length < REPLY_LIMIT)
         return COLLECT;
+    if (must_hold(relay, frame))
+        return HOLD;
     if (is_fatal(frame))
         return on_fatal(relay, frame);
 
     enum owner owner = pending_on_reply(&relay->pending, frame->type);
+    struct job *job = owner == OWNER_JOB ? relay->job : NULL;
+    enum tag_hint hint = job ? job_tag_hint(job) : HINT_NONE;
+
     note_connection(relay, frame);
-    note_transaction(relay, frame);
-    if (owner == OWNER_CLIENT)
-        return for_client(relay, frame);
-    return owner == OWNER_JOB ? job_on_reply(relay->job, frame) : DROP;
+    /* The job goes first, since what it adds to the store may hang on this very tag. */
+    enum verdict verdict = job ? job_on_reply(job, frame) : DROP;
+    enum fate fate = transaction_on_reply(&relay->transaction, frame->type, frame->body, hint);
+
+    if (fate != FATE_UNDECIDED)
+        on_transaction_end(relay, fate);
+    if (owner == OWNER_PROBE && frame->type == MSG_COMMAND_COMPLETE)
+        relay->blocks = BLOCKS_RUN;
+    return owner == OWNER_CLIENT ? for_client(relay, frame) : verdict;
 }

@@ -1,20 +1,26 @@
-/* From the client to the server. */
+#include "proxy/relay/requests.h"
+
+#include "base/budget.h"
+#include "parser/split.h"
 #include "proxy/config/settings.h"
-#include "proxy/observe/metrics.h"
+#include "proxy/observe/log.h"
+#include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
-#include "proxy/relay/speak.h"
 
 #include <stdlib.h>
 
-/* For the whole process: messages being collected, remembered statements, and debts. */
-#define INSPECTION_MEMORY_LIMIT (256 * MIB)
-/* What one connection may hold even when that is spent, so that only the greedy are refused. */
-#define INSPECTION_ALLOWANCE (2 * STREAM_READ_SIZE)
+/* What one connection may hold even when the budget is spent, so that small messages are read. */
+#define ALLOWANCE (2 * STREAM_READ_SIZE)
 /* For one connection: some 50,000 statements of a usual size. */
 #define REMEMBERED_LIMIT (32 * MIB)
+/* About the most SQL that rules add for one statement, in its plan and again on the way out. */
+#define PLAN_SIZE (64 * KIB)
 
 /* How far into a message its names may reach. */
 #define NAMES_REACH (64 * KIB)
+
+/* The server looks up the tables of these as it prepares them, and not only as it runs them. */
+#define BINDING_KINDS (KIND(OTHER) | KIND(CREATE) | KIND(WRITE) | KIND(LIST_COLUMNS))
 
 static enum verdict forward(struct relay *relay, struct request request)
 {
@@ -25,6 +31,48 @@ static enum verdict forward(struct relay *relay, struct request request)
 static enum verdict forward_plain(struct relay *relay, const struct frame *frame)
 {
     return forward(relay, (struct request){.type = frame->type});
+}
+
+/* A job's replies must not queue behind others that the client has not read. */
+static bool ready_for_job(struct relay *relay)
+{
+    return inject_drain(relay) && !stream_is_congested(relay->conn->client);
+}
+
+/*
+ * For a request that must not overtake the postponed statements. Returns true if there are any,
+ * and the request must then be held while a job carries them out.
+ */
+static bool awaits_postponed(struct relay *relay)
+{
+    if (!memory_has_postponed(&relay->memory) || relay->transaction.failed ||
+        relay->pending.skipping)
+        return false;
+    if (!ready_for_job(relay))
+        return true;
+    job_start_postponed(relay);
+    return true;
+}
+
+static enum verdict forward_unknown(struct relay *relay, const struct frame *frame)
+{
+    return awaits_postponed(relay) ? HOLD : forward_plain(relay, frame);
+}
+
+/*
+ * Inside a block, a job runs the postponed statements ahead of its own. Outside one they need a
+ * transaction to themselves, since the statement may refuse to share one.
+ */
+static bool job_can_carry_postponed(const struct relay *relay, const struct script *script)
+{
+    if (!memory_has_postponed(&relay->memory) || transaction_in_block(&relay->transaction))
+        return true;
+    const struct session_facts facts = session_facts_of(relay);
+    struct planner planner = session_planner(relay, &facts);
+    bool can = script_is_single(script) && planner_spares_postponed(&planner, script->statements);
+
+    memory_free(&planner.memory);
+    return can;
 }
 
 /* For a message whose names could not be read. If no more is to come, the server will object. */
@@ -39,25 +87,28 @@ static enum verdict collect_names(struct relay *relay, const struct frame *frame
     return HOLD;
 }
 
-/* Refuses the client if not. */
-static bool has_memory(struct relay *relay, size_t collected)
+/* Why the connection may not hold this much more, or NULL if it may. */
+static const char *lack_of_memory(const struct relay *relay, size_t wanted)
 {
     size_t remembered = relay->statements.bytes + relay->portals.bytes + relay->pending.bytes;
 
-    if (remembered > REMEMBERED_LIMIT) {
-        relay_refuse(relay, "54000",
-                     "this connection's prepared statements take more than the %zu MiB that "
-                     "ddlgate will remember; close some",
-                     REMEMBERED_LIMIT / MIB);
-        return false;
-    }
-    if (metrics[METRIC_INSPECTION_BYTES] > INSPECTION_MEMORY_LIMIT &&
-        remembered + collected > INSPECTION_ALLOWANCE) {
-        relay_refuse(relay, "53200", "all %zu MiB for inspecting statements are in use; try again",
-                     INSPECTION_MEMORY_LIMIT / MIB);
-        return false;
-    }
-    return true;
+    return remembered + wanted > ALLOWANCE && budget_used() + wanted > BUDGET_LIMIT
+               ? "the memory for reading statements is in use, so no rule applies to it"
+               : NULL;
+}
+
+/* Why a text is passed on without being read, or NULL. */
+static const char *reason_not_to_read(const struct relay *relay, const struct frame *frame)
+{
+    if (frame->length > INSPECT_LIMIT)
+        return "it is over 16 MiB, so no rule applies to it";
+    return frame_is_whole(frame) ? NULL : lack_of_memory(relay, frame->body.length);
+}
+
+static void note_unread(const struct relay *relay, const struct frame *frame, const char *reason)
+{
+    conn_emit(relay->conn, EVENT_STATEMENT_UNREAD,
+              json_pack("{s:I,s:s}", "bytes", (json_int_t)frame->length, "reason", reason));
 }
 
 static void log_statement(const struct relay *relay, const char *redacted)
@@ -65,40 +116,49 @@ static void log_statement(const struct relay *relay, const char *redacted)
     conn_emit(relay->conn, EVENT_STATEMENT, json_pack("{s:o}", "statement", log_text(redacted)));
 }
 
-static void note_unread(const struct relay *relay, const struct frame *frame)
-{
-    conn_emit(relay->conn, EVENT_STATEMENT_UNREAD,
-              json_pack("{s:I,s:s}", "bytes", (json_int_t)frame->length, "reason",
-                        "it is over 16 MiB, so no rule applies to it"));
-}
-
 /* Once for each text, when it is sure to be sent. */
 static void note_script(struct relay *relay, const struct script *script, size_t length)
 {
-    struct conn *conn = relay->conn;
-
     if (length > SPLIT_GRAMMAR_LIMIT)
         metrics[METRIC_STATEMENTS_SEARCHED]++;
     else
         metrics[script->parsed ? METRIC_STATEMENTS_PARSED : METRIC_STATEMENTS_REJECTED]++;
-    if (script->from_dbt) {
-        relay->sent_dbt_comment = true;
-        free(conn->node);
-        conn->node = xstrdup(script->node);
-    }
+    relay->sent_dbt_comment |= script->from_dbt;
+    if (script->from_dbt && progress_on_text(&relay->progress, relay->conn, script->node))
+        memory_on_new_node(&relay->memory);
     if (script->redacted)
         log_statement(relay, script->redacted);
 }
 
-static enum verdict collect_text(struct relay *relay, const struct frame *frame)
+/* A prepared statement may run in any later state, so more kinds are wanted of it than now. */
+static struct script *read_text(struct relay *relay, const struct frame *frame, struct slice sql)
 {
-    return has_memory(relay, frame->body.length) ? COLLECT : HOLD;
+    bool prepares = frame->type == MSG_PARSE;
+    kind_set later = prepares ? KIND(DEALLOCATE) : 0;
+    kind_set of_dbt =
+        session_wanted_kinds(relay, true) | later | (prepares ? TRANSACTION_KINDS : 0);
+    const struct script_options options = {
+        .wanted = relay_is_dbt(relay) ? of_dbt : session_wanted_kinds(relay, false) | later,
+        .wanted_from_dbt = of_dbt,
+        .redact = settings.log_sql == LOG_SQL_ALL,
+    };
+
+    return inspect(&relay->inspection, relay->conn, frame, sql, &relay->parameters.dialect,
+                   options);
 }
 
-/* A job's replies must not queue behind others that the client has not read. */
-static bool ready_for_job(struct relay *relay)
+/* Why no rule can apply to a Query that has been read, or NULL. */
+static const char *reason_not_to_plan(const struct relay *relay, const struct script *script,
+                                      bool has_backslash)
 {
-    return speak_settle(relay) && !stream_is_congested(relay->conn->client);
+    if (script->overflowed)
+        return "it holds more than 4,096 statements that rules might want, so none applies";
+    if (!script->count)
+        return NULL;
+    /* The server reports settings only at the end of a batch. */
+    if (has_backslash && relay->transaction.executed)
+        return "its batch may have changed what a backslash means, so no rule applies to it";
+    return lack_of_memory(relay, script->count * PLAN_SIZE);
 }
 
 static enum verdict dispatch_query(struct relay *relay, const struct frame *frame, struct slice sql)
@@ -106,38 +166,36 @@ static enum verdict dispatch_query(struct relay *relay, const struct frame *fram
     bool has_backslash = memchr(sql.data, '\\', sql.length);
 
     /* An earlier request may yet change what a backslash means. */
-    if (has_backslash && !speak_settle(relay))
+    if (has_backslash && !inject_drain(relay))
         return HOLD;
-    struct script *script =
-        inspect(&relay->inspection, relay->conn, frame, sql, &relay->parameters.dialect);
+    struct script *script = read_text(relay, frame, sql);
     if (!script || (script->count && !ready_for_job(relay)))
         return HOLD;
-    if (script->overflowed) {
-        relay_refuse(relay, "54000",
-                     "one message holds more than %d statements that rules apply to",
-                     SCRIPT_STATEMENT_LIMIT);
-        return HOLD;
-    }
-    if (script->count && !has_memory(relay, job_size(script)))
+
+    const char *unread = reason_not_to_plan(relay, script, has_backslash);
+    bool wanted = script->count && !unread && !relay->pending.skipping;
+    if (!(wanted && job_can_carry_postponed(relay, script)) && awaits_postponed(relay))
         return HOLD;
     note_script(relay, script, sql.length);
-
-    /* The server reports settings only at the end of a batch, so within one we could be wrong. */
-    bool sure = !has_backslash || !relay->transaction.executed;
-    bool wanted = script->count && sure && !relay->pending.skipping;
+    if (unread)
+        note_unread(relay, frame, unread);
     if (wanted)
-        job_start(relay, JOB_FOR_QUERY, script, (struct slice){0});
+        job_start_query(relay, script);
     return wanted ? DROP : forward_plain(relay, frame);
 }
 
 static enum verdict on_query(struct relay *relay, const struct frame *frame)
 {
-    if (frame->length > INSPECT_LIMIT) {
-        note_unread(relay, frame);
+    const char *unread = reason_not_to_read(relay, frame);
+
+    if (unread) {
+        if (awaits_postponed(relay))
+            return HOLD;
+        note_unread(relay, frame, unread);
         return forward_plain(relay, frame);
     }
     if (!frame_is_whole(frame))
-        return collect_text(relay, frame);
+        return COLLECT;
 
     struct slice sql = {frame->body.data, strnlen(frame->body.data, frame->length)};
     if (sql.length + 1 != frame->length)
@@ -145,132 +203,220 @@ static enum verdict on_query(struct relay *relay, const struct frame *frame)
     return dispatch_query(relay, frame, sql);
 }
 
-/* script is NULL if the text was not read. */
-static enum verdict forward_parse(struct relay *relay, const char *key, struct script *script)
+static bool binds_tables(kind_set kinds)
 {
-    /* The server refuses to prepare several statements. */
-    bool wanted = script && script->count && script->total == 1;
-    const char *redacted = script ? script->redacted : NULL;
-    struct name *name = names_open(&relay->statements, key, wanted || redacted);
+    return !kinds || kinds & BINDING_KINDS;
+}
 
-    name_set_redacted(name, redacted);
-    return forward(relay, (struct request){.type = MSG_PARSE,
-                                           .name = name,
-                                           .script = wanted ? script_ref(script) : NULL});
+/* Either of script and redacted may be NULL, if there is nothing to remember. */
+static enum verdict forward_parse(struct relay *relay, const char *key, struct script *script,
+                                  const char *redacted)
+{
+    struct prepared *name = prepared_open(&relay->statements, key, script || redacted);
+
+    prepared_set_redacted(name, redacted);
+    if (name)
+        name->kinds = script ? script->kinds : 0;
+    return forward(relay,
+                   (struct request){.type = MSG_PARSE, .name = name, .script = script_ref(script)});
+}
+
+static const char *reason_not_to_remember(const struct relay *relay, const struct script *script)
+{
+    if (relay->statements.bytes + relay->portals.bytes + relay->pending.bytes > REMEMBERED_LIMIT)
+        return "the connection's prepared statements take over 32 MiB, so no rule applies to it";
+    return lack_of_memory(relay, script_size(script));
+}
+
+static enum verdict dispatch_parse(struct relay *relay, const struct frame *frame, const char *key,
+                                   struct slice sql)
+{
+    struct script *script = read_text(relay, frame, sql);
+
+    /* An earlier batch may yet change the encoding that its names are in. */
+    if (!script || (script->count && relay->pending.syncs))
+        return HOLD;
+    /* The server refuses to prepare several statements. */
+    bool wanted = script_is_single(script) && script->kinds != KIND(OTHER);
+    if (binds_tables(wanted ? script->kinds : 0) && awaits_postponed(relay))
+        return HOLD;
+    note_script(relay, script, sql.length);
+
+    const char *unread = wanted || script->redacted ? reason_not_to_remember(relay, script) : NULL;
+    if (unread && wanted)
+        note_unread(relay, frame, unread);
+    return forward_parse(relay, key, wanted && !unread ? script : NULL,
+                         unread ? NULL : script->redacted);
 }
 
 static enum verdict on_parse(struct relay *relay, const struct frame *frame)
 {
     struct reader reader = {.rest = frame->body};
     const char *key = read_string(&reader);
+    const char *unread = reason_not_to_read(relay, frame);
 
     if (reader.overrun)
         return collect_names(relay, frame);
-    if (frame->length > INSPECT_LIMIT) {
-        note_unread(relay, frame);
-        return forward_parse(relay, key, NULL);
+    if (unread) {
+        if (awaits_postponed(relay))
+            return HOLD;
+        note_unread(relay, frame, unread);
+        return forward_parse(relay, key, NULL, NULL);
     }
     if (!frame_is_whole(frame))
-        return collect_text(relay, frame);
-    if (!has_memory(relay, 0))
-        return HOLD;
+        return COLLECT;
+    return dispatch_parse(relay, frame, key, slice_of(read_string(&reader)));
+}
 
-    struct slice sql = slice_of(read_string(&reader));
-    struct script *script =
-        inspect(&relay->inspection, relay->conn, frame, sql, &relay->parameters.dialect);
-    /* An earlier batch may yet change the encoding that its names are in. */
-    if (!script || (script->count && relay->pending.syncs))
-        return HOLD;
-    note_script(relay, script, sql.length);
-    return forward_parse(relay, key, script);
+/* A Parse that is still on its way may yet fail, and leave the statement as it was. */
+static kind_set possible_kinds(const struct prepared *statement)
+{
+    if (!statement)
+        return 0;
+    return statement->kinds | (statement->script ? statement->script->kinds : 0);
 }
 
 static enum verdict on_bind(struct relay *relay, const struct frame *frame)
 {
     if (!relay->statements.table && !relay->portals.table)
-        return forward_plain(relay, frame);
+        return forward_unknown(relay, frame);
 
     struct reader reader = {.rest = frame->body};
-    const char *portal = read_string(&reader);
     const char *key = read_string(&reader);
+    const char *source_key = read_string(&reader);
     if (reader.overrun)
         return collect_names(relay, frame);
-    if (!has_memory(relay, 0))
-        return HOLD;
 
-    struct name *source = names_open(&relay->statements, key, false);
+    struct prepared *source = prepared_open(&relay->statements, source_key, false);
+    if (binds_tables(source ? source->kinds : 0) && awaits_postponed(relay)) {
+        prepared_close(source);
+        return HOLD;
+    }
     if (source && source->redacted && !source->just_logged)
         log_statement(relay, source->redacted);
     if (source)
         source->just_logged = false;
-    /* A Parse that is still on its way may make the statement one that rules want. */
-    bool wanted = source && (source->script || relay->pending.bytes);
-    return forward(relay, (struct request){.type = MSG_BIND,
-                                           .name = names_open(&relay->portals, portal, wanted),
-                                           .source = source});
+
+    kind_set kinds = possible_kinds(source);
+    struct prepared *portal =
+        prepared_open(&relay->portals, key, kinds && relay->portals.bytes < REMEMBERED_LIMIT);
+    if (portal)
+        portal->kinds = kinds | (portal->script ? portal->script->kinds : 0);
+    return forward(relay, (struct request){.type = MSG_BIND, .name = portal, .source = source});
+}
+
+static enum verdict on_describe(struct relay *relay, const struct frame *frame)
+{
+    if (!memory_has_postponed(&relay->memory))
+        return forward_plain(relay, frame);
+
+    struct reader reader = {.rest = frame->body};
+    bool of_statement = read_byte(&reader) == 'S';
+    const char *key = read_string(&reader);
+    if (reader.overrun)
+        return collect_names(relay, frame);
+
+    struct prepared *statement = prepared_open(&relay->statements, key, false);
+    bool binds = of_statement && binds_tables(statement ? statement->kinds : 0);
+    prepared_close(statement);
+    return (binds ? forward_unknown : forward_plain)(relay, frame);
 }
 
 static enum verdict on_close(struct relay *relay, const struct frame *frame)
 {
     struct reader reader = {.rest = frame->body};
-    struct names *names = read_byte(&reader) == 'S' ? &relay->statements : &relay->portals;
+    struct prepared_table *table = read_byte(&reader) == 'S' ? &relay->statements : &relay->portals;
     const char *key = read_string(&reader);
 
     if (reader.overrun)
         return collect_names(relay, frame);
-    struct name *name = names_open(names, key, false);
-    name_set_redacted(name, NULL);
+    struct prepared *name = prepared_open(table, key, false);
+    prepared_set_redacted(name, NULL);
     return forward(relay, (struct request){.type = MSG_CLOSE, .name = name});
+}
+
+static enum verdict execute_wanted(struct relay *relay, const struct frame *frame,
+                                   struct prepared *portal)
+{
+    if (!ready_for_job(relay))
+        return HOLD;
+    struct script *script = portal->script;
+
+    if (!script || relay->pending.skipping ||
+        (relay->transaction.failed && !(script->kinds & TRANSACTION_KINDS)))
+        return forward_unknown(relay, frame);
+    if (!job_can_carry_postponed(relay, script) && awaits_postponed(relay))
+        return HOLD;
+    job_start_execute(relay, script, frame->body);
+    prepared_set_script(portal, NULL); /* a portal runs its statement once */
+    return DROP;
 }
 
 static enum verdict on_execute(struct relay *relay, const struct frame *frame)
 {
     if (!relay->portals.table)
-        return forward_plain(relay, frame);
+        return forward_unknown(relay, frame);
     if (!frame_is_whole(frame))
         return collect_names(relay, frame);
 
     struct reader reader = {.rest = frame->body};
-    struct name *portal = names_open(&relay->portals, read_string(&reader), false);
-    enum verdict verdict = DROP;
+    struct prepared *portal = prepared_open(&relay->portals, read_string(&reader), false);
+    enum verdict verdict =
+        portal && portal->kinds & session_wanted_kinds(relay, relay_is_dbt(relay))
+            ? execute_wanted(relay, frame, portal)
+            : forward_unknown(relay, frame);
 
-    if (portal && !ready_for_job(relay)) {
-        verdict = HOLD;
-    } else if (portal && portal->script && !relay->pending.skipping &&
-               relay->transaction.status != STATUS_FAILED) {
-        job_start(relay, JOB_FOR_EXECUTE, portal->script, frame->body);
-        name_set_script(portal, NULL); /* a portal runs its statement once */
-    } else {
-        verdict = forward_plain(relay, frame);
-    }
-    name_close(portal);
+    prepared_close(portal);
     return verdict;
 }
 
-static bool must_wait(struct relay *relay)
+/* Behind these the server sees the end of the input, as it would have on a direct connection. */
+static bool is_last_word(const struct relay *relay, const struct frame *frame)
+{
+    return relay->conn->client->ended &&
+           (frame->type == MSG_SYNC || frame->type == MSG_FLUSH || frame->type == MSG_TERMINATE) &&
+           job_lets_client_leave(relay->job);
+}
+
+static bool must_wait(struct relay *relay, const struct frame *frame)
 {
     if (pending_awaits_copy_data(&relay->pending))
         return false;
     if (relay->pending.count >= PENDING_LIMIT) {
-        speak_settle(relay);
+        inject_drain(relay);
         return true;
     }
-    /* Any ReadyForQuery may be the one at which a debt falls due, with nothing else in the way. */
-    return relay->job || relay->ready_withheld ||
-           (relay->ledger.due_at_transaction_end && relay->pending.syncs);
+    if (relay->job)
+        return !is_last_word(relay, frame);
+    /* Any ReadyForQuery may be the one at which a deferred statement falls due. */
+    return relay_withholds_ready(relay) ||
+           (relay->deferred.due_at_transaction_end && relay->pending.syncs);
+}
+
+/* Returns true if the client already has the error for this request. */
+static bool discard(struct relay *relay, const struct frame *frame)
+{
+    if (relay->duty != DUTY_DISCARD_REQUEST && relay->duty != DUTY_DISCARD_BATCH)
+        return false;
+    bool stands_alone = relay->duty == DUTY_DISCARD_REQUEST &&
+                        (frame->type == MSG_QUERY || frame->type == MSG_FUNCTION_CALL);
+
+    if (frame->type == MSG_SYNC)
+        relay->duty = DUTY_NONE;
+    else
+        relay->duty = stands_alone ? DUTY_SEND_READY : DUTY_DISCARD_BATCH;
+    return frame->type != MSG_SYNC;
 }
 
 static enum verdict dispatch(struct relay *relay, const struct frame *frame)
 {
     if (frame->type == MSG_TERMINATE) {
-        relay->presence = CLIENT_LEFT;
         relay->says_terminate = true;
-        pump_halt(&relay->conn->requests);
+        session_on_client_left(relay);
         return DROP;
     }
-    if (relay->discarding && frame->type != MSG_SYNC)
+    if (discard(relay, frame))
         return DROP;
-    relay->discarding = false;
     if (pending_awaits_copy_data(&relay->pending) && frame->type != MSG_COPY_DATA)
         return forward_plain(relay, frame);
 
@@ -283,20 +429,24 @@ static enum verdict dispatch(struct relay *relay, const struct frame *frame)
         return on_parse(relay, frame);
     case MSG_BIND:
         return on_bind(relay, frame);
+    case MSG_DESCRIBE:
+        return on_describe(relay, frame);
     case MSG_EXECUTE:
         return on_execute(relay, frame);
     case MSG_CLOSE:
         return on_close(relay, frame);
+    case MSG_FUNCTION_CALL:
+        return forward_unknown(relay, frame);
     default:
         return forward_plain(relay, frame);
     }
 }
 
-enum verdict relay_on_request(void *context, const struct frame *frame)
+enum verdict requests_on_frame(void *context, const struct frame *frame)
 {
     struct relay *relay = context;
 
-    if (inspect_is_busy(relay->inspection) || must_wait(relay))
+    if (inspect_is_busy(relay->inspection) || must_wait(relay, frame))
         return HOLD;
     enum verdict verdict = dispatch(relay, frame);
     if (verdict != HOLD)

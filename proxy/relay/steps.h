@@ -1,47 +1,58 @@
 /*
- * The plans for one text, and how far the server has got with them. Whichever protocol carries
- * the statements, each ends in one CommandComplete, and counting those tells whose a reply is.
+ * The plans for a run of statements, laid out as the steps that the server is to take. Whichever
+ * protocol carries them, each statement ends in one CommandComplete, and counting those tells whose
+ * a reply is.
  */
 #pragma once
 
-#include "rules/rules.h"
+#include "rules/engine/planner.h"
 
-/* Run in place of a statement that is answered for, so that the server keeps order and status. */
-#define STAND_IN_SQL "SELECT 1"
-
-struct step {
-    const struct statement *statement;
-    struct plan plan;
+enum step_kind {
+    STEP_CLIENT,  /* the client's statement, or a run of them, as it was written */
+    STEP_ACTION,  /* of a plan */
+    STEP_GUARD,   /* sets or releases the savepoint that lets actions be undone */
+    STEP_RECOVER, /* rolls back to that savepoint */
+    STEP_FILLER,  /* has no effect that anyone wants to hear of */
 };
 
-enum role {
-    ROLE_OTHER,   /* a statement of the client's that has no step */
-    ROLE_FIRST,   /* one of ours, ahead of the current step's */
-    ROLE_CLAIMED, /* the step's own statement */
-    ROLE_STAND_IN,
+struct step {
+    enum step_kind kind;
+    const char *sql; /* NULL for STEP_CLIENT */
+    const struct action *action;
+    struct planned *planned;
+    bool undoable; /* if it fails, the plans can be made anew from its statement on */
+    bool is_last;  /* of its statement */
+};
+
+struct steps_request {
+    const struct statement *statements; /* NULL to carry out only what was postponed */
+    size_t count;
+    rule_set stood_back; /* from the first statement */
+    bool proven;         /* the server is known to run our DO blocks */
+    bool recovers;       /* an action has failed inside a guard, which must first be undone */
 };
 
 struct steps {
-    const struct script *script;
+    struct planned *plans;
+    size_t plan_count;
     struct step *items;
     size_t count;
+    size_t bytes;      /* charged to the budget */
+    bool has_blocks;   /* in any plan, whenever they run */
+    bool risks_blocks; /* one may be refused where that would fail the client's transaction */
 
     size_t current;
-    size_t firsts_done;
-    size_t statements_done; /* of the client's */
+    size_t tags_seen; /* of the current step */
 };
 
-struct steps steps_plan(const struct script *script, const struct situation *situation);
+struct steps steps_plan(struct planner *planner, struct steps_request request);
 void steps_free(struct steps *steps);
 
-/* The client's text with ours spliced in. The caller frees it. */
-char *steps_splice(const struct steps *steps);
+/* A DO block that does nothing. If the server runs it, it runs all of ours. */
+const struct action *steps_probe(void);
 
-/* Turns an error's position in the spliced text into its position in the client's. */
-size_t steps_client_position(const struct steps *steps, size_t position);
+/* The step that the server is taking, or NULL after the last. */
+const struct step *steps_current(const struct steps *steps);
 
-enum role steps_role(const struct steps *steps);
-
-/* Counts one CommandComplete. Returns the step that it finishes, if any. */
-struct step *steps_on_complete(struct steps *steps);
-void steps_rewind(struct steps *steps);
+/* Counts one CommandComplete. Returns whether that ends the current step. */
+bool steps_on_complete(struct steps *steps);

@@ -58,6 +58,12 @@ void conn_attach_server(struct conn *conn, struct stream *server);
 /* Safe to call from anywhere, even from within itself. */
 void conn_advance(struct conn *conn);
 
+/* From within a phase's callback: has the phase advanced once more before the loop goes on. */
+static inline void conn_poke(struct conn *conn)
+{
+    conn->again = true;
+}
+
 /* Advances the connection at this loop time. Only after login. */
 void conn_wake_at(struct conn *conn, uint64_t time);
 

@@ -1,6 +1,5 @@
 #include "proxy/wire/pending.h"
 
-#include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
 #include <stdlib.h>
@@ -32,8 +31,8 @@ static bool ends_copy(char type)
 
 static void release(const struct request *request)
 {
-    name_close(request->name);
-    name_close(request->source);
+    prepared_close(request->name);
+    prepared_close(request->source);
     script_unref(request->script);
 }
 
@@ -49,23 +48,19 @@ static void resize(struct pending *pending, size_t capacity)
     pending->first = 0;
 }
 
-/* sign is 1 or -1. */
-static void account(struct pending *pending, const struct request *request, size_t sign)
+static size_t bytes_of(const struct request *request)
 {
-    size_t bytes = request->script ? script_size(request->script) : 0;
-
-    pending->count += sign;
-    pending->syncs += sign * ends_in_ready(request->type);
-    pending->copy_ends += sign * ends_copy(request->type);
-    pending->bytes += sign * bytes;
-    metrics[METRIC_INSPECTION_BYTES] += sign * bytes;
+    return request->script ? script_size(request->script) : 0;
 }
 
 static void pop(struct pending *pending)
 {
     const struct request *head = at(pending, 0);
 
-    account(pending, head, (size_t)-1);
+    pending->count--;
+    pending->syncs -= ends_in_ready(head->type);
+    pending->copy_ends -= ends_copy(head->type);
+    pending->bytes -= bytes_of(head);
     release(head);
     pending->copying = false;
     pending->first++;
@@ -90,7 +85,10 @@ void pending_push(struct pending *pending, struct request request)
     }
     if (pending->count == pending->capacity)
         resize(pending, pending->capacity ? pending->capacity * 2 : USUAL_CAPACITY);
-    account(pending, &request, 1);
+    pending->count++;
+    pending->syncs += ends_in_ready(type);
+    pending->copy_ends += ends_copy(type);
+    pending->bytes += bytes_of(&request);
     *at(pending, pending->count - 1) = request;
     pending->unflushed = !ends_in_ready(type);
 }
@@ -165,7 +163,7 @@ static void on_answer(struct pending *pending, char type)
     if (type == MSG_ERROR && is_extended(head->type)) {
         skip_to_sync(pending);
     } else if (completes(head->type, type)) {
-        name_set_script(head->name, head->source ? head->source->script : head->script);
+        prepared_set_script(head->name, head->source ? head->source->script : head->script);
         pop(pending);
     }
 }

@@ -9,6 +9,7 @@
 enum owner {
     OWNER_CLIENT,
     OWNER_JOB,
+    OWNER_PROBE,
     OWNER_NOBODY,
 };
 
@@ -18,8 +19,8 @@ struct request {
     enum owner owner;
     /* When the server confirms the request, name comes to stand for script, or for what source
      * then stands for. Each may be NULL. */
-    struct name *name;
-    struct name *source;
+    struct prepared *name;
+    struct prepared *source;
     struct script *script;
 };
 

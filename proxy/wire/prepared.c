@@ -1,25 +1,25 @@
 #include "proxy/wire/prepared.h"
 
-#include "proxy/observe/metrics.h"
+#include "base/budget.h"
 
 #include <stdlib.h>
 
-static void account(struct name *name, size_t bytes)
+static void account(struct prepared *name, size_t bytes)
 {
     name->owner->bytes += bytes - name->bytes;
-    metrics[METRIC_INSPECTION_BYTES] += bytes - name->bytes;
     name->bytes = bytes;
 }
 
-struct name *names_open(struct names *names, const char *key, bool create)
+struct prepared *prepared_open(struct prepared_table *names, const char *key, bool create)
 {
     size_t length = strnlen(key, NAME_LENGTH);
-    struct name *name;
+    struct prepared *name;
 
     HASH_FIND(hh, names->table, key, length, name);
     if (!name && create) {
         name = xalloc(sizeof(*name));
         name->owner = names;
+        budget_charge(sizeof(*name));
         memcpy(name->key, key, length);
         HASH_ADD(hh, names->table, key, length, name);
     }
@@ -28,7 +28,7 @@ struct name *names_open(struct names *names, const char *key, bool create)
     return name;
 }
 
-void name_close(struct name *name)
+void prepared_close(struct prepared *name)
 {
     if (!name)
         return;
@@ -39,10 +39,11 @@ void name_close(struct name *name)
     }
     account(name, 0);
     HASH_DELETE(hh, name->owner->table, name);
+    budget_release(sizeof(*name));
     free(name);
 }
 
-void name_set_script(struct name *name, struct script *script)
+void prepared_set_script(struct prepared *name, struct script *script)
 {
     if (!name)
         return;
@@ -51,29 +52,31 @@ void name_set_script(struct name *name, struct script *script)
     name->script = script;
 }
 
-void name_set_redacted(struct name *name, const char *redacted)
+void prepared_set_redacted(struct prepared *name, const char *redacted)
 {
     if (!name)
         return;
+    budget_release(name->redacted ? strlen(name->redacted) : 0);
     free(name->redacted);
     name->redacted = xstrdup(redacted);
+    budget_charge(redacted ? strlen(redacted) : 0);
     name->just_logged = true;
 }
 
-void names_forget(struct names *names, const char *key)
+void prepared_forget(struct prepared_table *names, const char *key)
 {
-    struct name *name = names_open(names, key, false);
+    struct prepared *name = prepared_open(names, key, false);
 
-    name_set_script(name, NULL);
-    name_set_redacted(name, NULL);
-    name_close(name);
+    prepared_set_script(name, NULL);
+    prepared_set_redacted(name, NULL);
+    prepared_close(name);
 }
 
-void names_forget_all(struct names *names)
+void prepared_forget_all(struct prepared_table *names)
 {
-    struct name *name;
-    struct name *next;
+    struct prepared *name;
+    struct prepared *next;
 
     HASH_ITER (hh, names->table, name, next)
-        names_forget(names, name->key);
+        prepared_forget(names, name->key);
 }

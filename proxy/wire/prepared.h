@@ -11,30 +11,31 @@
 /* The server tells names apart by this much of them. */
 #define NAME_LENGTH 63
 
-struct names {
-    struct name *table;
+struct prepared_table {
+    struct prepared *table;
     size_t bytes;
 };
 
-struct name {
+struct prepared {
     struct script *script; /* as the server has confirmed; NULL if no rule could want it */
     char *redacted;        /* for --log-sql all, as the client last sent it */
     bool just_logged;
+    kind_set kinds; /* that it may have, once the server has confirmed all that was sent */
 
     unsigned references;
     size_t bytes;
-    struct names *owner;
+    struct prepared_table *owner;
     UT_hash_handle hh;
     char key[NAME_LENGTH + 1];
 };
 
 /* Returns a reference, or NULL if the name is unknown and create is false. */
-struct name *names_open(struct names *names, const char *key, bool create);
+struct prepared *prepared_open(struct prepared_table *names, const char *key, bool create);
 
 /* These accept a NULL name. Setting needs a reference. */
-void name_close(struct name *name);
-void name_set_script(struct name *name, struct script *script);
-void name_set_redacted(struct name *name, const char *redacted);
+void prepared_close(struct prepared *name);
+void prepared_set_script(struct prepared *name, struct script *script);
+void prepared_set_redacted(struct prepared *name, const char *redacted);
 
-void names_forget(struct names *names, const char *key);
-void names_forget_all(struct names *names);
+void prepared_forget(struct prepared_table *names, const char *key);
+void prepared_forget_all(struct prepared_table *names);

@@ -1,6 +1,6 @@
 #include "proxy/wire/pump.h"
 
-#include "proxy/observe/metrics.h"
+#include "base/budget.h"
 #include "proxy/wire/message.h"
 
 #include <sys/param.h>
@@ -111,7 +111,7 @@ static void keep(struct pump *pump, struct slice data)
     if (!pump->backlog.data)
         buffer_reserve(&pump->backlog, FIRST_BACKLOG_SIZE);
     buffer_add(&pump->backlog, data.data, data.length);
-    metrics[METRIC_INSPECTION_BYTES] += data.length;
+    budget_charge(data.length);
 }
 
 void pump_feed(struct pump *pump, struct slice data)
@@ -182,7 +182,7 @@ void pump_consume(struct pump *pump, size_t count)
             buffer_add(&smaller, rest.data, rest.length);
         pump_free(pump);
         pump->backlog = smaller;
-        metrics[METRIC_INSPECTION_BYTES] += smaller.length;
+        budget_charge(smaller.length);
     }
 }
 
@@ -193,7 +193,7 @@ void pump_halt(struct pump *pump)
 
 void pump_free(struct pump *pump)
 {
-    metrics[METRIC_INSPECTION_BYTES] -= pump->backlog.length;
+    budget_release(pump->backlog.length);
     buffer_free(&pump->backlog);
     pump->consumed = 0;
 }

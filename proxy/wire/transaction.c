@@ -24,59 +24,67 @@ static bool commits(const char *tag)
     return false;
 }
 
-static enum transaction_event on_tag(struct transaction *transaction, const char *tag)
+static enum fate end(struct transaction *transaction, enum fate fate, enum tag_hint hint)
 {
-    bool rollback = strcmp(tag, "ROLLBACK") == 0;
-
-    if (rollback && transaction->has_savepoints) {
-        transaction->status = STATUS_OPEN;
-        transaction->in_doubt = true;
-        return TRANSACTION_GOES_ON;
-    }
-    if (rollback || commits(tag)) {
-        *transaction = (struct transaction){.status = STATUS_IDLE, .in_batch = true};
-        return rollback ? TRANSACTION_ROLLED_BACK : TRANSACTION_COMMITTED;
-    }
-    transaction->has_savepoints |= strcmp(tag, "SAVEPOINT") == 0;
-    transaction->executed = true;
-    return TRANSACTION_GOES_ON;
+    *transaction = (struct transaction){
+        .status = hint == HINT_CHAIN ? STATUS_OPEN : STATUS_IDLE,
+        .in_batch = true,
+    };
+    return fate;
 }
 
-static enum transaction_event on_ready(struct transaction *transaction, char status)
+static enum fate on_rollback(struct transaction *transaction, enum tag_hint hint)
 {
-    bool in_doubt = transaction->in_doubt;
+    enum fate fate = transaction->failed ? FATE_FAILED : FATE_ROLLED_BACK;
+
+    if (hint != HINT_RECOVERY && (hint != HINT_NONE || !transaction->has_savepoints))
+        return end(transaction, fate, hint);
+    transaction->status = STATUS_OPEN;
+    transaction->failed = false;
+    return hint == HINT_RECOVERY ? FATE_UNDECIDED : fate;
+}
+
+static enum fate on_tag(struct transaction *transaction, const char *tag, enum tag_hint hint)
+{
+    if (strcmp(tag, "ROLLBACK") == 0)
+        return on_rollback(transaction, hint);
+    if (commits(tag))
+        return end(transaction, *tag == 'P' ? FATE_PREPARED : FATE_COMMITTED, hint);
+    if (strcmp(tag, "BEGIN") == 0 || strcmp(tag, "START TRANSACTION") == 0)
+        transaction->status = STATUS_OPEN;
+    transaction->has_savepoints |= hint != HINT_OUR_GUARD && strcmp(tag, "SAVEPOINT") == 0;
+    transaction->executed = true;
+    return FATE_UNDECIDED;
+}
+
+static enum fate on_ready(struct transaction *transaction, char status)
+{
+    bool failed = transaction->failed;
 
     *transaction = (struct transaction){
         .status = status,
         .has_savepoints = transaction->has_savepoints && status != STATUS_IDLE,
+        .failed = status == STATUS_FAILED,
     };
-    if (status == STATUS_IDLE)
-        return in_doubt ? TRANSACTION_ROLLED_BACK : TRANSACTION_COMMITTED;
-    return in_doubt && status == STATUS_OPEN ? TRANSACTION_RECOVERED : TRANSACTION_GOES_ON;
+    if (status != STATUS_IDLE)
+        return FATE_UNDECIDED;
+    return failed ? FATE_FAILED : FATE_COMMITTED;
 }
 
-enum transaction_event transaction_on_reply(struct transaction *transaction, char type,
-                                            struct slice body)
+enum fate transaction_on_reply(struct transaction *transaction, char type, struct slice body,
+                               enum tag_hint hint)
 {
     struct reader reader = {.rest = body};
 
     if (type == MSG_NOTICE || type == MSG_NOTIFICATION || type == MSG_PARAMETER_STATUS)
-        return TRANSACTION_GOES_ON;
+        return FATE_UNDECIDED;
     transaction->in_batch = true;
-    switch (type) {
-    case MSG_READY:
+    if (type == MSG_READY)
         return on_ready(transaction, read_byte(&reader));
-    case MSG_COMMAND_COMPLETE:
-        return on_tag(transaction, read_string(&reader));
-    case MSG_ERROR:
-        return TRANSACTION_FAILED;
-    case MSG_BIND_COMPLETE:
-        transaction->portals++;
-        return TRANSACTION_GOES_ON;
-    case MSG_PORTAL_SUSPENDED:
-        transaction->executed = true;
-        return TRANSACTION_GOES_ON;
-    default:
-        return TRANSACTION_GOES_ON;
-    }
+    if (type == MSG_COMMAND_COMPLETE)
+        return on_tag(transaction, read_string(&reader), hint);
+    transaction->failed |= type == MSG_ERROR;
+    transaction->portals += type == MSG_BIND_COMPLETE;
+    transaction->executed |= type == MSG_PORTAL_SUSPENDED;
+    return FATE_UNDECIDED;
 }

@@ -14,24 +14,34 @@ struct transaction {
     char status;
     bool in_batch;    /* something was answered since the last ReadyForQuery */
     bool executed;    /* and that was work which is not yet committed */
-    unsigned portals; /* bound in this batch; a Sync of ours would close them */
+    unsigned portals; /* bound in this batch; outside a block, a Sync of ours would close them */
     bool has_savepoints;
-    bool in_doubt; /* whether a ROLLBACK was of everything, or only to a savepoint */
+    bool failed; /* an error has doomed it */
 };
 
-enum transaction_event {
-    TRANSACTION_GOES_ON,
-    TRANSACTION_FAILED,
-    TRANSACTION_RECOVERED, /* rolled back to a savepoint */
-    TRANSACTION_ROLLED_BACK,
-    TRANSACTION_COMMITTED, /* or there is none: what had not failed is now committed */
+/* How a transaction ended. */
+enum fate {
+    FATE_UNDECIDED,
+    FATE_COMMITTED, /* also given at each idle ReadyForQuery, when there may have been no work */
+    FATE_PREPARED,  /* for two-phase commit, so it still holds its locks */
+    FATE_ROLLED_BACK,
+    FATE_FAILED, /* rolled back after an error */
+};
+
+/* What a command tag leaves unsaid, where the statement behind it is known. */
+enum tag_hint {
+    HINT_NONE,      /* a ROLLBACK that may be to a savepoint then counts as the end */
+    HINT_END,       /* the statement ends the whole transaction */
+    HINT_CHAIN,     /* and begins another */
+    HINT_RECOVERY,  /* ROLLBACK TO */
+    HINT_OUR_GUARD, /* a savepoint that the client does not know of */
 };
 
 /* body need be whole only for CommandComplete and ReadyForQuery. */
-enum transaction_event transaction_on_reply(struct transaction *transaction, char type,
-                                            struct slice body);
+enum fate transaction_on_reply(struct transaction *transaction, char type, struct slice body,
+                               enum tag_hint hint);
 
-static inline bool transaction_is_open(const struct transaction *transaction)
+static inline bool transaction_in_block(const struct transaction *transaction)
 {
-    return transaction->status != STATUS_IDLE || transaction->executed;
+    return transaction->status != STATUS_IDLE;
 }

@@ -1,42 +1,70 @@
--- args: the table about to be renamed.
+-- args: the table about to be renamed; whether its rename follows at once, so that indexes may be
+-- dropped and not only moved aside; whether to lock in tries.
 DECLARE
-    -- The rename of another role's table fails by itself, and a view has no names to free.
-    kind CONSTANT pg_catalog."char" := (
-        SELECT relkind FROM pg_class WHERE oid = target AND pg_has_role(relowner, 'USAGE'));
-    locked CONSTANT pg_catalog.text := target::text;
+    exclusive CONSTANT boolean := args[2];
+    queued boolean := NOT args[3]::boolean;
+    label CONSTANT pg_catalog.text := target::text;
+    waited_ms bigint;
+    -- The own names of what was moved aside earlier in this transaction, by oid.
+    moved CONSTANT pg_catalog.jsonb :=
+        COALESCE(NULLIF(current_setting('ddlgate.moved', true), ''), '{}');
+    work pg_catalog.jsonb[];
 BEGIN
-    -- Renaming an index does not lock its table. A VACUUM could then wait for the index while the
-    -- rename waits for the VACUUM. A materialized view cannot be locked, but DROP INDEX does it.
-    IF kind IN ('r', 'p') THEN
-        BEGIN
-            EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', locked);
-        -- An owner can revoke this from itself and still rename.
-        EXCEPTION WHEN insufficient_privilege THEN
-        END;
-        -- Another swap may have taken the name while we waited.
-        target := to_regclass(locked);
-    END IF;
+    -- The rename of another role's table fails by itself, and a view has no names to free.
+    EXIT body WHEN NOT EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = target AND relkind IN ('r', 'p', 'm') AND pg_has_role(relowner, 'USAGE')
+            AND (relhasindex OR EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = target)));
 
-    IF kind IN ('r', 'p', 'm') THEN
-        -- DROP INDEX refuses what a constraint or a foreign key needs. On the other three it would
-        -- reach into partitions, lock the parent's index, or break replication.
-        -- An identity is current and always qualified; relname may be as old as the snapshot.
-        work := ARRAY(
-            SELECT to_jsonb(array_remove(ARRAY[
-                CASE WHEN c.relkind = 'i' AND NOT c.relispartition AND NOT i.indisreplident
-                    THEN format('DROP INDEX IF EXISTS %s', o.identity) END,
-                format('ALTER INDEX %s RENAME TO ddlgate_%s', o.identity, c.oid)], NULL))
-            FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid,
-                pg_identify_object(c.tableoid, c.oid, 0) o
-            WHERE i.indrelid = target AND c.relname <> 'ddlgate_' || c.oid
-                AND o.identity IS NOT NULL
-            ORDER BY c.oid
-        ) || ARRAY(
-            SELECT jsonb_build_array(
-                format('ALTER STATISTICS %s RENAME TO ddlgate_%s', o.identity, s.oid))
-            FROM pg_statistic_ext s, pg_identify_object(s.tableoid, s.oid, 0) o
-            WHERE s.stxrelid = target AND s.stxname <> 'ddlgate_' || s.oid
-                AND o.identity IS NOT NULL
-            ORDER BY s.oid);
-    END IF;
+    -- A transaction that has locked only an index may want the table next, so it gets a moment to
+    -- finish before the table is locked.
+    FOR pause IN 1..CASE WHEN moved = '{}' THEN 100 ELSE 0 END LOOP
+        EXIT WHEN NOT EXISTS (
+            SELECT FROM @other_locks l
+            WHERE relation = target OR relation IN (SELECT indexrelid FROM pg_index WHERE indrelid = target)
+            GROUP BY virtualtransaction HAVING bool_and(relation <> target));
+        PERFORM pg_sleep(0.02);
+    END LOOP;
+
+    -- Renaming an index does not lock its table. A VACUUM could then wait for the index while the
+    -- table's rename waits for the VACUUM.
+    @tries_begin
+        @tries_deadline
+        EXECUTE (SELECT @lock_statement FROM pg_class c WHERE oid = target);
+    @tries_missed
+        contested := ARRAY[target];
+    @tries_end
+    -- Another swap may have taken the name during the wait.
+    target := to_regclass(label);
+
+    -- DROP INDEX refuses what a constraint or a foreign key needs. A unique index still guards the
+    -- backup, and any index still serves its views. On the other three kinds the drop would reach
+    -- into partitions, lock the parent's index, or break replication.
+    -- An identity is current and always qualified; relname may be as old as the snapshot.
+    SELECT array_agg(jsonb_build_object(
+            'try', array_remove(ARRAY[drop_sql || identity, COALESCE(
+                CASE WHEN name <> aside THEN format(rename_sql, identity, aside) END, 'SELECT')], NULL),
+            'as', CASE WHEN exclusive THEN array_remove(
+                ARRAY[drop_sql || own_name, format(rename_sql, own_name, aside)], NULL) ELSE '{}' END)
+            ORDER BY classid DESC, oid),
+        set_config('ddlgate.moved', (moved || jsonb_object_agg(oid, own_name))::text, true)
+    INTO work, ignored
+    FROM (
+            SELECT c.tableoid, c.oid, c.relname, 'ALTER INDEX %s RENAME TO %s',
+                CASE WHEN exclusive AND c.relkind = 'i' AND NOT c.relispartition
+                    AND NOT i.indisunique AND NOT i.indisexclusion AND NOT EXISTS (
+                        SELECT FROM pg_depend WHERE refclassid = c.tableoid AND refobjid = target
+                            AND classid = 'pg_rewrite'::regclass AND deptype = 'n' AND objid NOT IN (
+                                SELECT oid FROM pg_rewrite WHERE ev_class = target))
+                THEN 'DROP INDEX IF EXISTS ' END
+            FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid WHERE i.indrelid = target
+            UNION ALL
+            SELECT tableoid, oid, stxname, 'ALTER STATISTICS %s RENAME TO %s', NULL
+            FROM pg_statistic_ext WHERE stxrelid = target
+        ) AS named (classid, oid, name, rename_sql, drop_sql),
+        LATERAL (SELECT identity, COALESCE(moved ->> oid::text, identity), 'ddlgate_' || oid
+            FROM pg_identify_object(classid, oid, 0)) AS names (identity, own_name, aside)
+    WHERE identity IS NOT NULL AND (name <> aside OR moved ? oid::text);
+    EXIT body WHEN work IS NULL;
+    @run_work
 END;

@@ -12,7 +12,7 @@ reports := ARRAY(
             SELECT 'pg_class'::regclass::oid, r.ev_class FROM pg_rewrite r
             WHERE doomed.classid = r.tableoid AND r.oid = doomed.objid AND r.ev_type = '1') next)
     SELECT jsonb_build_object(
-        'event', 'cascade_dropped', 'on_commit', true, 'kind', kind, 'name', o.identity)
+        'event', 'cascade_dropped', 'when', 'commit', 'kind', kind, 'name', o.identity)
     FROM doomed, LATERAL (
             SELECT CASE c.relkind WHEN 'v' THEN 'view' ELSE 'materialized view' END FROM pg_class c
             WHERE doomed.classid = c.tableoid AND c.oid = doomed.objid AND c.oid <> target

@@ -191,7 +191,7 @@ def test_owed_vacuum_is_waited_for(owing, db):
     assert run.wait() == 0
     assert db.vacuum_count("m") == 1
     waited, ran, *indexes = summary(run.output())["model.shop.m"]
-    assert float(waited.removesuffix("s")) < float(ran.removesuffix("s"))
+    assert float(waited.removesuffix("s")) > float(ran.removesuffix("s"))
     assert indexes == ["0", "0"]
 
 

@@ -40,7 +40,7 @@ def test_the_rule_can_be_disabled(db, start_proxy):
 
 def test_every_plain_index_is_dropped_and_no_other_tables(compare, send):
     setup = f"""{TABLE};
-        create unique index on t (a, b); create index on t (lower(b)) where a > 0;
+        create index on t (a, b); create index on t (lower(b)) where a > 0;
         create index on t using hash (b); alter table t cluster on t_a;
         create table child () inherits (t); create index child_a on child (a)"""
 

@@ -74,7 +74,7 @@ def test_any_name_will_do_for_the_schema_the_table_and_the_index(compare, name, 
 
 @pytest.mark.parametrize("kind", ["table", "materialized view", "materialized view if exists"])
 def test_a_materialized_view_gives_up_its_names(compare, send, kind):
-    setup = "create materialized view m as select 1 a; create unique index m_a on m (a)"
+    setup = "create materialized view m as select 1 a; create index m_a on m (a)"
 
     replies = compare.statements(setup, f"alter {kind} m rename to m__dbt_backup", send=send)
 

@@ -1,5 +1,7 @@
 #include "tests/fuzz/play.h"
 
+#include "base/budget.h"
+#include "parser/split.h"
 #include "proxy/config/settings.h"
 #include "proxy/lock/lock.h"
 #include "proxy/login/greeting.h"
@@ -231,5 +233,5 @@ void play(struct slice input, bool logged_in)
     require(conns_count() == 0);
     require(metrics[METRIC_VACUUM_RUNNING] == 0 && metrics[METRIC_VACUUM_WAITING] == 0);
     require(metrics[METRIC_VACUUM_OWED] == 0);
-    require(metrics[METRIC_INSPECTION_BYTES] == 0);
+    require(budget_used() == 0);
 }

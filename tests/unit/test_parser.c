@@ -9,17 +9,28 @@ static const struct dialect REDSHIFT = {.redshift = true, .backslash_escapes = t
 static char *summary(const char *sql, struct dialect dialect)
 {
     static const char *const kinds[] = {
-        [STATEMENT_VACUUM] = "vacuum",           [STATEMENT_RENAME_TO_BACKUP] = "rename",
-        [STATEMENT_CREATE_TMP] = "create",       [STATEMENT_DROP_BACKUP] = "drop",
-        [STATEMENT_INCREMENTAL_WRITE] = "write", [STATEMENT_DEALLOCATE] = "deallocate",
+        [STATEMENT_VACUUM] = "vacuum",        [STATEMENT_ANALYZE] = "analyze",
+        [STATEMENT_CLUSTER] = "cluster",      [STATEMENT_RENAME] = "rename",
+        [STATEMENT_ALTER_TABLE] = "alter",    [STATEMENT_CREATE] = "create",
+        [STATEMENT_CREATE_INDEX] = "index",   [STATEMENT_CREATE_STATISTICS] = "statistics",
+        [STATEMENT_CREATE_POLICY] = "policy", [STATEMENT_DROP] = "drop",
+        [STATEMENT_DROP_INDEX] = "unindex",   [STATEMENT_GRANT] = "grant",
+        [STATEMENT_COMMENT] = "comment",      [STATEMENT_WRITE] = "write",
+        [STATEMENT_LIST_COLUMNS] = "columns", [STATEMENT_SET] = "set",
+        [STATEMENT_RESET_ALL] = "reset",      [STATEMENT_DEALLOCATE] = "deallocate",
+        [STATEMENT_BEGIN] = "begin",          [STATEMENT_COMMIT] = "commit",
+        [STATEMENT_ROLLBACK] = "rollback",    [STATEMENT_SAVEPOINT] = "savepoint",
+        [STATEMENT_RELEASE] = "release",      [STATEMENT_ROLLBACK_TO] = "recover",
     };
     struct script *script = parse_as(sql, dialect);
     struct buffer text = {0};
 
-    for (size_t i = 0; i < script->count; i++) {
+    for (size_t i = 0, ordinal = 0; i < script->count; ordinal += script->statements[i++].count) {
         const struct statement *statement = &script->statements[i];
 
-        buffer_printf(&text, "%s%zu:%s", i ? "; " : "", statement->ordinal, kinds[statement->kind]);
+        if (statement->kind == STATEMENT_OTHER)
+            continue;
+        buffer_printf(&text, "%s%zu:%s", text.length ? "; " : "", ordinal, kinds[statement->kind]);
         for (size_t j = 0; j < statement->table_count; j++) {
             const struct table_name *table = &statement->tables[j];
 
@@ -48,7 +59,60 @@ TEST(a_vacuum_is_found_however_it_is_written)
 TEST(a_vacuum_whose_tables_cannot_be_read_counts_as_of_all)
 {
     assert_reads("vacuum t u", "0:vacuum");
-    assert_reads("vacuum \"t", "0:vacuum");
+}
+
+#define COMMENTS "/**//**//**//**//**//**//**//**//**//**//**//**//**//**//**//**//**//**//**//**/"
+
+TEST(a_text_that_leaves_anything_open_has_no_statement)
+{
+    assert_reads("vacuum \"t", "");
+    assert_reads("vacuum t; select 'a", "");
+    assert_reads("vacuum t; select $a$ $b$", "");
+    assert_reads("vacuum t; /* /* */", "");
+    assert_reads("vacuum s.t (a; " COMMENTS, "");
+    assert_reads("vacuum t; create function f() returns int begin atomic select 1;", "");
+}
+
+TEST(a_token_that_the_grammar_lacks_hides_nothing)
+{
+    assert_reads("select 1_000, 0xff, 0b1, 1.5_0e1_0; vacuum t", "1:vacuum .t");
+    assert_reads("select 1e'\\''; vacuum t", "1:vacuum .t");
+    assert_reads("select " COMMENTS COMMENTS " 1; vacuum t", "1:vacuum .t");
+    assert_reads("select 1_0, E'a'\n -- b\n '\\'; vacuum t'; vacuum u", "1:vacuum .u");
+    assert_reads("select 1_0; create rule r as on insert to t do (delete from a; delete from b); "
+                 "vacuum t",
+                 "2:vacuum .t");
+}
+
+TEST(every_form_that_starts_with_a_word_is_tried)
+{
+    assert_reads("alter table x rename to y; alter table x add unique (a)",
+                 "0:rename .x y; 1:alter .x");
+    assert_reads("create table x (); create unique index i on only s.x (a); create index on x (a)",
+                 "0:create .x; 1:index s.x i; 2:index .x");
+    assert_reads("drop table x; drop index if exists s.i, j cascade",
+                 "0:drop .x; 1:unindex s.i .j");
+    assert_reads(
+        "rollback work; rollback to savepoint a; rollback to savepoint; commit prepared 'a'",
+        "0:rollback; 1:recover a; 2:recover savepoint");
+}
+
+TEST(the_statements_of_hooks_give_their_one_table)
+{
+    assert_reads("comment on column d.s.x.c is 'a'; comment on constraint c on x is null",
+                 "0:comment s.x; 1:comment .x");
+    assert_reads(
+        "grant select (a) on table s.x to r; revoke all on all tables in schema s, t from r",
+        "0:grant s.x; 1:grant s t");
+    assert_reads("grant select on x, y to r; grant r to s; grant usage on sequence x to r", "");
+    assert_reads(
+        "cluster verbose s.x using i; cluster i on x; analyze (verbose) x (a); analyze x, y",
+        "0:cluster s.x; 1:cluster .x; 2:analyze .x");
+    assert_reads("create statistics t on a, (extract(day from b)) from s.x", "0:statistics s.x");
+    assert_reads(
+        "select column_name, data_type from \"d\".INFORMATION_SCHEMA.columns where table_name = "
+        "'x' and table_schema = 's' order by ordinal_position",
+        "0:columns s.x");
 }
 
 TEST(redshifts_vacuum_options_are_not_taken_for_tables)
@@ -88,16 +152,14 @@ TEST(a_second_byte_that_looks_like_a_backslash_escapes_nothing)
                       "1:vacuum .t");
 }
 
-TEST(only_a_rename_to_dbts_backup_is_recognised)
+TEST(only_the_rename_of_a_relation_is_a_rename)
 {
     assert_reads("alter table \"d\".\"s\".\"x\" rename to \"x__dbt_backup\"",
                  "0:rename s.x x__dbt_backup");
     assert_reads("ALTER MATERIALIZED VIEW IF EXISTS x RENAME TO X__DBT_BACKUP",
                  "0:rename .x x__dbt_backup");
     assert_reads("alter table only (x) rename to y__dbt_backup", "0:rename .x y__dbt_backup");
-    assert_reads("alter table x__dbt_tmp rename to x", "");
-    assert_reads("alter table x rename to x__dbt_backup2", "");
-    assert_reads("alter table x rename column a to a__dbt_backup", "");
+    assert_reads("alter table x rename column a to a__dbt_backup", "0:alter .x");
     assert_reads("alter index x rename to x__dbt_backup", "");
 }
 
@@ -112,18 +174,17 @@ TEST(a_contract_gives_the_constraints_that_make_an_index)
     assert_reads("create table s.x__dbt_tmp (a int constraint c check (a > 0) constraint u unique,"
                  " constraint \"P\" primary key (a), constraint f foreign key (a) references y)",
                  "0:create s.x__dbt_tmp u P");
-    assert_reads("create table s.x__dbt_tmp (a int primary key)", "");
-    assert_reads("create table s.x__dbt_tmp as (select 1)", "");
+    assert_reads("create table s.x__dbt_tmp (a int primary key)", "0:create s.x__dbt_tmp");
+    assert_reads("create table s.x__dbt_tmp as (select 1)", "0:create s.x__dbt_tmp");
 }
 
 TEST(drops_writes_and_deallocations_are_recognised)
 {
     assert_reads("drop view if exists s.x__dbt_backup cascade", "0:drop s.x__dbt_backup");
-    assert_reads("drop table s.x__dbt_backup", "");
+    assert_reads("drop table s.x, s.y", "");
     assert_reads("delete from s.x where a in (select a from \"x__dbt_tmp0912\"); "
                  "insert into s.x select * from x__dbt_tmp0912",
                  "0:write s.x; 1:write s.x");
-    assert_reads("insert into s.x__dbt_tmp select 1", "");
     assert_reads("deallocate prepare \"A\"; deallocate all; discard all; discard temp",
                  "0:deallocate A; 1:deallocate; 2:deallocate");
 }
@@ -169,11 +230,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_vacuum_is_found_however_it_is_written),
         cmocka_unit_test(a_vacuum_whose_tables_cannot_be_read_counts_as_of_all),
+        cmocka_unit_test(a_text_that_leaves_anything_open_has_no_statement),
+        cmocka_unit_test(a_token_that_the_grammar_lacks_hides_nothing),
+        cmocka_unit_test(every_form_that_starts_with_a_word_is_tried),
+        cmocka_unit_test(the_statements_of_hooks_give_their_one_table),
         cmocka_unit_test(redshifts_vacuum_options_are_not_taken_for_tables),
         cmocka_unit_test(words_in_strings_comments_and_bodies_are_not_statements),
         cmocka_unit_test(a_backslash_ends_a_string_only_where_the_server_would),
         cmocka_unit_test(a_second_byte_that_looks_like_a_backslash_escapes_nothing),
-        cmocka_unit_test(only_a_rename_to_dbts_backup_is_recognised),
+        cmocka_unit_test(only_the_rename_of_a_relation_is_a_rename),
         cmocka_unit_test(a_backups_suffix_counts_even_past_63_bytes),
         cmocka_unit_test(a_contract_gives_the_constraints_that_make_an_index),
         cmocka_unit_test(drops_writes_and_deallocations_are_recognised),

@@ -1,7 +1,7 @@
 /* Messages are written as their type bytes. */
 #include "tests/unit/unit.h"
 
-#include "proxy/observe/metrics.h"
+#include "base/budget.h"
 #include "proxy/wire/pending.h"
 
 static struct pending pending;
@@ -99,17 +99,17 @@ TEST(order_is_kept_as_the_queue_wraps_and_grows)
     assert_int_equal(pending.count, 667);
 }
 
-static void prepare(struct names *names, struct script *script)
+static void prepare(struct prepared_table *names, struct script *script)
 {
     pending_push(&pending, (struct request){.type = 'P',
-                                            .name = names_open(names, "name", true),
+                                            .name = prepared_open(names, "name", true),
                                             .script = script_ref(script)});
     sends(OWNER_CLIENT, "S");
 }
 
 TEST(a_name_is_recorded_only_when_the_server_confirms_it)
 {
-    struct names names = {0};
+    struct prepared_table names = {0};
     struct script *script = parse("vacuum t");
 
     prepare(&names, script);
@@ -124,9 +124,9 @@ TEST(a_name_is_recorded_only_when_the_server_confirms_it)
     receives(OWNER_CLIENT, "EZ");
     assert_ptr_equal(names.table->script, script);
 
-    names_forget_all(&names);
+    prepared_forget_all(&names);
     script_unref(script);
-    assert_int_equal(metrics[METRIC_INSPECTION_BYTES], 0);
+    assert_int_equal(budget_used(), 0);
 }
 
 int main(void)

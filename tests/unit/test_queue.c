@@ -2,7 +2,7 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/lock/lock.h"
-#include "rules/vacuum_keys.h"
+#include "rules/engine/vacuum_keys.h"
 
 #define SEEDS 300
 #define EVENTS_PER_SEED 300

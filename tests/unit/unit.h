@@ -15,7 +15,8 @@
 
 static inline struct script *parse_as(const char *sql, struct dialect dialect)
 {
-    return script_parse(slice_of(sql), &dialect, true);
+    return script_parse(slice_of(sql), &dialect,
+                        (struct script_options){ALL_KINDS, ALL_KINDS, true});
 }
 
 static inline struct script *parse(const char *sql)

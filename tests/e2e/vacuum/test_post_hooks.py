@@ -17,7 +17,7 @@ HOOKS = {
 
 @pytest.fixture
 def proxy(start_proxy, db):
-    create_tables(db, "shop.t")
+    create_tables(db, "shop.t", "shop.busy", "shop.u")
     return start_proxy(db, *WITH_STATUS)
 
 
@@ -211,7 +211,6 @@ def test_several_failed_vacuums_give_one_error_and_the_good_one_runs(db, proxy, 
 
 
 def test_cancelling_a_commit_puts_off_its_other_vacuums(db, proxy, owing):
-    create_tables(db, "shop.busy", "shop.u")
     owing.query("vacuum shop.u")
     with obstruct(db, "shop.busy"):
         running(db, proxy, "vacuum shop.busy")
@@ -227,16 +226,15 @@ def test_cancelling_a_commit_puts_off_its_other_vacuums(db, proxy, owing):
 
 
 def test_a_skipped_table_is_reported_though_warnings_are_off(db, proxy):
-    db.sql("create view shop.v as select 1")
     wire = proxy.wire(application_name="dbt")
     wire.query("set client_min_messages = error")
-    wire.query("begin; vacuum shop.v")
+    wire.query("begin; vacuum pg_catalog.pg_authid")
 
     assert COMMIT_STOOD in wire.query("commit").errors[0]["M"]
     assert wire.query("show client_min_messages").rows == wire.query("select 'error'").rows
 
 
-def test_past_the_limit_on_debts_the_server_answers_for_itself(db, proxy, owing):
+def test_past_the_limit_on_deferred_statements_the_server_answers_for_itself(db, proxy, owing):
     assert not owing.query("vacuum shop.t;" * 1023).errors
 
     assert owing.query("vacuum shop.t").sqlstates == ["25001"]

@@ -1,0 +1,47 @@
+/* All that is known of dbt's habits: its names, its nodes and the order of its statements. */
+#pragma once
+
+#include "rules/engine/memory.h"
+
+#define DBT_BACKUP_SUFFIX "__dbt_backup"
+#define DBT_TMP_SUFFIX "__dbt_tmp"
+
+bool dbt_is_application_name(const char *name);
+
+/* Suffixes are matched on the name as it was sent, since the server may cut them off. */
+bool dbt_is_backup(const char *name);
+bool dbt_is_tmp(const char *name);
+
+/* The temporary table in which an incremental run or a snapshot stages its rows. */
+bool dbt_is_staging(const char *name);
+
+/* Whether tmp is the name under which dbt builds the relation called name. */
+bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name);
+
+/* ALTER .. RENAME TO x__dbt_backup */
+bool dbt_renames_to_backup(const struct statement *statement);
+
+/* ALTER .. x__dbt_tmp RENAME TO x */
+bool dbt_renames_from_tmp(const struct statement *statement);
+
+/* DROP .. x__dbt_backup CASCADE */
+bool dbt_drops_backup(const struct statement *statement);
+
+/* Whether the statement names a staging table anywhere. */
+bool dbt_reads_staging(const struct statement *statement);
+
+/* Whether a rename is one of the two that put the remembered build in place. */
+bool dbt_swaps_build(const struct memory *memory, const struct statement *rename);
+
+/* Whether the node, which may be NULL, is a model or could be one. */
+bool dbt_may_be_model(const char *node);
+
+/* The relation that a node builds unless it has an alias, for the caller to free, or NULL. */
+char *dbt_default_relation(const char *node);
+
+/* Rewords what dbt-redshift would take for a passing fault. Takes over text, and returns it. */
+char *dbt_reword_error(char *text);
+
+/* Notes how far dbt has got with a model. */
+#define DBT_FOLLOWED_KINDS (KIND(CREATE) | KIND(RENAME) | KIND(DROP))
+void dbt_follow(struct memory *memory, const struct statement *statement);

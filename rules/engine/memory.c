@@ -1,0 +1,50 @@
+#include "rules/engine/memory.h"
+
+void memory_assign(struct memory *to, const struct memory *from)
+{
+    for (size_t i = 0; i < REMEMBERED_COUNT; i++)
+        statement_keep(&to->statements[i], from->statements[i]);
+    to->flags = from->flags;
+}
+
+void memory_free(struct memory *memory)
+{
+    memory_assign(memory, &(struct memory){0});
+}
+
+void memory_on_commit(struct memory *memory)
+{
+    memory->flags &= MEMORY_BACKUP_AWAITS_DROP;
+}
+
+void memory_on_rollback(struct memory *memory)
+{
+    /* A rename that was answered outside this transaction is not undone with it. */
+    if (memory_has_postponed(memory) && !(memory->flags & MEMORY_POSTPONED_IN_BLOCK))
+        memory_on_commit(memory);
+    else
+        memory_free(memory);
+}
+
+void memory_on_new_node(struct memory *memory)
+{
+    memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;
+}
+
+bool memory_has_postponed(const struct memory *memory)
+{
+    return memory->statements[REMEMBERED_FIRST_RENAME] ||
+           memory->statements[REMEMBERED_SECOND_RENAME];
+}
+
+void memory_forget_postponed(struct memory *memory)
+{
+    statement_keep(&memory->statements[REMEMBERED_FIRST_RENAME], NULL);
+    statement_keep(&memory->statements[REMEMBERED_SECOND_RENAME], NULL);
+    memory->flags &= ~(unsigned)MEMORY_POSTPONED_IN_BLOCK;
+}
+
+bool memory_watches_every_statement(const struct memory *memory)
+{
+    return memory_has_postponed(memory);
+}

@@ -1,0 +1,52 @@
+/*
+ * What rules remember of a connection from one statement to the next. Each plan is made on a copy,
+ * which the relay adopts when the server has confirmed the statement.
+ *
+ * A savepoint's rollback does not restore it. So nothing is postponed once a transaction has
+ * savepoints, and all else here is a hint that our SQL checks against the catalog.
+ */
+#pragma once
+
+#include "parser/script.h"
+
+/* Each holds a reference, or is NULL. */
+enum remembered {
+    REMEMBERED_BUILD,         /* the CREATE of x__dbt_tmp */
+    REMEMBERED_FIRST_RENAME,  /* postponed: x to x__dbt_backup */
+    REMEMBERED_SECOND_RENAME, /* postponed: x__dbt_tmp to x */
+    REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
+    REMEMBERED_COUNT,
+};
+
+enum memory_flag {
+    /* These end with the transaction. */
+    MEMORY_POSTPONED_IN_BLOCK = 1 << 0, /* the postponed statements' early actions have run */
+    MEMORY_LOCKED_OUT_READERS = 1 << 1,
+    MEMORY_SWAP_UNFINISHED = 1 << 2, /* our SQL has noted views or policies for the commit */
+    MEMORY_ROW_SECURITY_DISABLED = 1 << 3,
+    MEMORY_ROW_SECURITY_UNFORCED = 1 << 4,
+
+    /* This outlasts a commit. */
+    MEMORY_BACKUP_AWAITS_DROP = 1 << 5,
+};
+
+struct memory {
+    const struct statement *statements[REMEMBERED_COUNT];
+    unsigned flags;
+};
+
+/* Makes *to the same as *from. */
+void memory_assign(struct memory *to, const struct memory *from);
+void memory_free(struct memory *memory);
+
+void memory_on_commit(struct memory *memory);
+void memory_on_rollback(struct memory *memory);
+
+/* dbt has gone on to another node on the same connection. */
+void memory_on_new_node(struct memory *memory);
+
+bool memory_has_postponed(const struct memory *memory);
+void memory_forget_postponed(struct memory *memory);
+
+/* Whether statements of any kind may now need a plan. */
+bool memory_watches_every_statement(const struct memory *memory);

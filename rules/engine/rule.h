@@ -1,0 +1,98 @@
+/* What a rule is, and all that it may look at. */
+#pragma once
+
+#include "rules/engine/memory.h"
+#include "rules/engine/plan.h"
+
+struct rule_settings {
+    rule_set disabled;
+    bool vacuum_in_background;
+    bool vacuum_incremental;
+};
+
+struct session_facts {
+    const struct rule_settings *settings;
+    const struct dialect *dialect;
+    const char *node; /* may be NULL */
+    uint32_t pid;     /* as the start-up gave it; behind a pooler, not the backend's */
+    bool dbt;
+    bool runs_blocks; /* the server is not known to refuse our DO blocks */
+    bool can_resend;  /* outside a block, the relay may end the batch and send the statement anew */
+    bool can_clean_up; /* it may also end the batch after the statement */
+    bool can_defer;
+    bool can_linger;  /* the connection may be kept for slow work after its client has left */
+    bool is_deferred; /* the statement is a deferred one, and no client sent it now */
+
+    /* For a statement that takes a lock. */
+    unsigned misses;
+    uint64_t blocked_ms;   /* since the first miss */
+    uint64_t time_left_ms; /* until the wait limit; 0 for none */
+};
+
+/* Where a statement stands in its transaction. */
+enum position {
+    POSITION_ALONE,          /* it is the whole of an implicit transaction */
+    POSITION_IMPLICIT_FIRST, /* it opens an implicit transaction that has more statements */
+    POSITION_IMPLICIT_LATER, /* a failure of ours here could not be undone by itself */
+    POSITION_IN_BLOCK,       /* after BEGIN */
+};
+
+struct rule_input {
+    const struct statement *statement;
+    const struct session_facts *facts;
+    struct memory *memory; /* which the rule may change */
+    enum position position;
+    bool has_savepoints;
+    rule_set active; /* the rules that apply to this client and have not stood back */
+
+    /* For a postponed statement that is now carried out: the statement that could not wait. */
+    const struct statement *forced_by;
+    bool is_carried_out;
+};
+
+struct rule {
+    const char *name;
+    kind_set kinds;
+    bool only_dbt; /* it changes what the server would have answered */
+    bool only_postgres;
+    bool needs_blocks;
+
+    /* Each may be NULL. */
+    bool (*is_enabled)(const struct rule_settings *settings);
+    void (*apply)(const struct rule_input *input, struct plan *plan);
+    /* Called after apply, for any statement that is about to commit. */
+    void (*at_commit)(const struct rule_input *input, struct plan *plan);
+    /* Whether the rule can serve the statement while the postponed ones go on waiting. */
+    bool (*spares_postponed)(const struct rule_input *input);
+};
+
+/* In the order in which they are applied. Ends with NULL. */
+extern const struct rule *const RULES[];
+
+static inline bool rule_is_active(const struct rule_input *input, const struct rule *rule)
+{
+    for (unsigned i = 0; RULES[i]; i++) {
+        if (RULES[i] == rule)
+            return input->active >> i & 1;
+    }
+    return false;
+}
+
+/* Whether a tentative action could be undone here. */
+static inline bool rule_may_try(const struct rule_input *input)
+{
+    return input->position == POSITION_IN_BLOCK ||
+           (input->position != POSITION_IMPLICIT_LATER && input->facts->can_resend);
+}
+
+static inline const struct statement *rule_recall(const struct rule_input *input,
+                                                  enum remembered which)
+{
+    return input->memory->statements[which];
+}
+
+static inline void rule_remember(const struct rule_input *input, enum remembered which,
+                                 const struct statement *statement)
+{
+    statement_keep(&input->memory->statements[which], statement);
+}

@@ -1,0 +1,50 @@
+-- The DO block around each file in rules/sql/, whose text takes the place of the word body below.
+-- A word behind an at sign is replaced by the part of that name, from this folder.
+--
+-- A body reads args, and target: the relation that args[1] names to the client. It runs with only
+-- pg_catalog on the search path, so nothing can shadow what it calls. Only the types of its
+-- variables are looked up sooner, and so must be qualified. It leaves early by EXIT body.
+--
+-- A body speaks to the relay in three ways:
+--   It adds {"event": .., ..} to reports. The event is logged when the client's statement has
+--   succeeded or, with "when": "commit", when that is committed. raise.sql sends one at once.
+--   It raises DG002 to decline, if its action is tentative. The relay undoes the action.
+--   It raises DG003 to fail the client's statement with a message of our own.
+-- Lock errors and cancels fail the client's statement too, which would have met them itself. Any
+-- other error undoes the body, and is logged as rewrite_skipped.
+DO LANGUAGE plpgsql $ddlgate$
+DECLARE
+    client_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
+    client_timeout CONSTANT pg_catalog.text := pg_catalog.current_setting('lock_timeout');
+    args pg_catalog.text[];
+    target pg_catalog.regclass;
+    reports pg_catalog.jsonb[] := '{}';
+    item pg_catalog.jsonb;
+    pinned pg_catalog.text[] := '{{jit,off},{enable_nestloop,on},{enable_indexscan,on}}';
+    saved pg_catalog.text[] := '{}';
+    setting pg_catalog.text[];
+    ignored pg_catalog.text := pg_catalog.set_config('lock_timeout', client_timeout, true);
+BEGIN
+    BEGIN
+        args := @arguments;
+        target := pg_catalog.to_regclass(args[1]);
+        @own_path
+        @pin_settings
+        <<body>> BEGIN
+            @body
+        END;
+        FOREACH setting SLICE 1 IN ARRAY saved || ARRAY[['lock_timeout', client_timeout]] LOOP
+            ignored := set_config(setting[1], setting[2], true);
+        END LOOP;
+        @client_path
+    EXCEPTION
+        WHEN lock_not_available OR deadlock_detected OR serialization_failure
+            OR SQLSTATE 'DG002' OR SQLSTATE 'DG003' THEN RAISE;
+        WHEN OTHERS OR assert_failure THEN reports := ARRAY[pg_catalog.jsonb_build_object(
+            'event', 'rewrite_skipped', 'sqlstate', SQLSTATE)];
+    END;
+    FOREACH item IN ARRAY reports LOOP
+        @raise
+    END LOOP;
+END
+$ddlgate$
