@@ -67,7 +67,7 @@ def test_the_advisory_locks_are_those_of_the_first_release(db, start_replica):
 
     event = replica.wait_for("vacuum_queued")
     assert (event["holder_pid"], event["holder_table"]) == (4711, "shop.t")
-    assert_vacuumed(send(replica, "vacuum shop.u"))
+    assert_vacuumed(start_query(replica, "vacuum shop.u"))
     old.close()
     assert_vacuumed(waiter)
 
