@@ -80,6 +80,7 @@ def test_dbt_is_told_of_each_vacuum_that_did_not_happen(
 
 
 @pytest.mark.parametrize("protocol", ["query", "extended"])
+@pytest.mark.needs_postgres(15)  # Before that, statistics lag.
 def test_the_client_goes_on_only_after_the_vacuum(db, proxy, owing, protocol):
     assert rows_and_vacuums(db) == (1, 0)
     obstacle = obstruct(db, "shop.t")
