@@ -9,7 +9,6 @@ proxy_sources = files(
   'observe/metrics.c',
   'observe/outcome.c',
   'observe/status.c',
-  'observe/summary.c',
   'observe/writer.c',
   'net/address.c',
   'net/dial.c',
@@ -68,6 +67,15 @@ proxy_sources = files(
   'profile/redshift.c',
   'profile/scratch.c',
   'profile/target.c',
+  'report/lanes.c',
+  'report/markup.c',
+  'report/page.c',
+  'report/phrases.c',
+  'report/report.c',
+  'report/run.c',
+  'report/run_json.c',
+  'report/summary.c',
+  'report/timeline.c',
   'command/exec.c',
   'command/explain.c',
   'command/http.c',
@@ -75,6 +83,10 @@ proxy_sources = files(
   'command/service.c',
   'command/signals.c',
 )
+
+report_style = configuration_data()
+report_style.set_quoted('REPORT_STYLE', ' '.join(fs.read('report/report.css').split()))
+configure_file(output: 'report_style.h', configuration: report_style)
 
 # libpq comes before the parser, whose libpg_query has symbols of the same names.
 proxy_dependencies = [

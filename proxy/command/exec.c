@@ -3,14 +3,12 @@
 #include "proxy/command/service.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
-#include "proxy/lock/lockdb.h"
 #include "proxy/net/roots.h"
 #include "proxy/net/tls.h"
-#include "proxy/observe/outcome.h"
-#include "proxy/observe/summary.h"
 #include "proxy/profile/environment.h"
 #include "proxy/profile/profile.h"
 #include "proxy/profile/scratch.h"
+#include "proxy/report/report.h"
 #include "proxy/wire/conn.h"
 
 #include <errno.h>
@@ -165,17 +163,6 @@ static void spawn(struct rlimit files)
     }
 }
 
-static bool fails_for_unshared_vacuum(void)
-{
-    bool fails = settings.strict && lockdb_had_unshared_vacuum();
-
-    if (fails)
-        fputs("ddlgate: --strict: a VACUUM ran outside the shared mutex, because the lock "
-              "database was away\n",
-              stderr);
-    return fails;
-}
-
 int command_exec(void)
 {
     struct rlimit given_files = {0};
@@ -185,12 +172,10 @@ int command_exec(void)
     sigaction(SIGHUP, NULL, &hangup);
     under_nohup = hangup.sa_handler == SIG_IGN;
 
-    events_subscribe(outcome_on_event);
-    events_subscribe(summary_on_event);
+    report_start();
     profile = *settings.upstream.host ? NULL : profile_load(settings.operands);
     struct buffer roots = read_roots();
     struct endpoint address = service_start(on_signal);
-    struct buffer summary = {0};
 
     give_bundle(&roots);
     give_address(&address);
@@ -200,9 +185,5 @@ int command_exec(void)
     scratch_remove();
     environment_free();
     profile_free(profile);
-
-    summary_take(&summary);
-    fputs(summary.data, stderr);
-    buffer_free(&summary);
-    return exit_status ? exit_status : fails_for_unshared_vacuum() || outcome_is_failure();
+    return report_finish(exit_status);
 }

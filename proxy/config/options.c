@@ -15,7 +15,8 @@
 #define FIRST_OPTION_CODE 256
 #define HELP_COLUMN 32
 
-struct settings settings = {.command = COMMAND_SERVE, .sslmode = SSLMODE_UNSET};
+struct settings settings = {
+    .command = COMMAND_SERVE, .log_level = LOG_LEVEL_UNSET, .sslmode = SSLMODE_UNSET};
 
 static const struct setting {
     const char *name;
@@ -32,6 +33,8 @@ static const struct setting {
      "where clients connect"},
     {"log-sql", LOG_SQL_CHOICES, "rules", value_choice, &settings.log_sql, PROXYING,
      "whose SQL the log shows"},
+    {"log-level", LOG_LEVEL_CHOICES, NULL, value_choice, &settings.log_level, PROXYING,
+     "least level logged (default info; notice for exec on a terminal)"},
     {"log-format", LOG_FORMAT_CHOICES, "text", value_choice, &settings.log_format, PROXYING,
      "of the log, on stderr"},
     {"disable", "RULE[,RULE]", NULL, value_rules, &settings.rules.disabled, ANY_COMMAND,
@@ -65,6 +68,8 @@ static const struct setting {
      "how long SIGTERM lets work finish"},
     {"strict", NULL, NULL, value_switch, &settings.strict, COMMAND_EXEC,
      "exec: fail on a lost index, no client or an unshared VACUUM"},
+    {"report", "FILE", NULL, value_report, &settings.reports, COMMAND_EXEC,
+     "exec: write a report, as .json or .html; may be repeated"},
     {"redshift", NULL, NULL, value_switch, &settings.redshift, COMMAND_EXPLAIN,
      "explain: read Redshift's dialect"},
 };
@@ -296,6 +301,14 @@ static void complete_proxy_settings(void)
     complete_sslmode();
 }
 
+/* A terminal that ddlgate shares with dbt is mostly for dbt's lines. */
+static enum log_level default_log_level(void)
+{
+    bool shared = settings.command == COMMAND_EXEC && isatty(STDERR_FILENO);
+
+    return shared && settings.log_sql != LOG_SQL_ALL ? LOG_LEVEL_NOTICE : LOG_LEVEL_INFO;
+}
+
 void options_parse(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "exec") == 0)
@@ -312,6 +325,8 @@ void options_parse(int argc, char **argv)
             apply_environment(i);
     }
     check_operands();
+    if (settings.log_level == LOG_LEVEL_UNSET)
+        settings.log_level = default_log_level();
     if (settings.command & PROXYING)
         complete_proxy_settings();
 }

@@ -21,6 +21,15 @@ enum log_sql {
     LOG_SQL_NONE,
 };
 
+#define LOG_LEVEL_CHOICES "info|notice|warn|error"
+enum log_level {
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_NOTICE,
+    LOG_LEVEL_WARN,
+    LOG_LEVEL_ERROR,
+    LOG_LEVEL_UNSET,
+};
+
 #define LOG_FORMAT_CHOICES "text|json"
 enum log_format {
     LOG_FORMAT_TEXT,
@@ -37,6 +46,16 @@ enum sslmode {
     SSLMODE_UNSET,
 };
 
+struct report_file {
+    char *path;
+    bool is_html; /* or else JSON */
+};
+
+struct report_files {
+    struct report_file *files;
+    size_t count;
+};
+
 struct settings {
     enum command command;
     char **operands; /* what follows the options; ends with NULL */
@@ -46,7 +65,9 @@ struct settings {
     struct endpoint listen;
     struct endpoint http;
     enum log_sql log_sql;
+    enum log_level log_level;
     enum log_format log_format;
+    struct report_files reports;
 
     enum sslmode sslmode;
     const char *upstream_ca;

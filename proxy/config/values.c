@@ -139,3 +139,17 @@ const char *value_address(const char *text, const char *shape, void *target)
     (void)shape;
     return endpoint_parse(target, text, NULL);
 }
+
+const char *value_report(const char *text, const char *shape, void *target)
+{
+    struct report_files *reports = target;
+    const char *extension = strrchr(text, '.');
+    int index = extension ? index_among(extension, ".json|.html") : -1;
+
+    (void)shape;
+    if (index < 0)
+        return "expected a file whose name ends in .json or .html";
+    reports->files = xgrow(reports->files, reports->count, sizeof(*reports->files));
+    reports->files[reports->count++] = (struct report_file){xstrdup(text), index == 1};
+    return NULL;
+}

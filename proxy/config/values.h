@@ -16,3 +16,4 @@ value_reader value_duration; /* uint64_t milliseconds */
 value_reader value_rules;    /* unsigned, a bit for each */
 value_reader value_upstream; /* struct endpoint */
 value_reader value_address;  /* struct endpoint */
+value_reader value_report;   /* struct report_files, which each value adds to */

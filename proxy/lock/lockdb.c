@@ -40,7 +40,6 @@ static enum {
     HEALTH_UP,
     HEALTH_DOWN
 } health;
-static bool had_unshared_vacuum;
 static char process_tag[17]; /* begins every session's tag */
 
 static const char *first_problem(enum lock_class class)
@@ -71,8 +70,10 @@ static void report_health(void)
 
 static void mark_unshared(struct lock *lock)
 {
+    if (!lock->unshared && lock->request.class == LOCK_VACUUM)
+        event_emit(EVENT_VACUUM_UNSHARED, json_pack("{s:I,s:o}", "pid", (json_int_t)lock->pid,
+                                                    "table", log_text(lock->request.label)));
     lock->unshared = true;
-    had_unshared_vacuum |= lock->request.class == LOCK_VACUUM;
 }
 
 static void grant(struct lock *lock)
@@ -305,9 +306,4 @@ void lockdb_stop(void)
 bool lockdb_is_up(void)
 {
     return health == HEALTH_UP;
-}
-
-bool lockdb_had_unshared_vacuum(void)
-{
-    return had_unshared_vacuum;
 }

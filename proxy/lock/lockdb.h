@@ -27,6 +27,3 @@ void lockdb_release(struct lock *lock);
 bool lockdb_blocker(const struct lock *lock, struct lock_holder *holder);
 
 bool lockdb_is_up(void);
-
-/* Whether any VACUUM since the start has been unshared. */
-bool lockdb_had_unshared_vacuum(void);

@@ -25,6 +25,8 @@ enum event {
     EVENT_PROFILE,
     EVENT_PROFILE_WARNING,
     EVENT_NO_CLIENT,
+    EVENT_SUMMARY,
+    EVENT_REPORT_FAILED,
     EVENT_LOG_DROPPED,
     EVENT_LOSSES_NOT_LOGGED,
     EVENT_LOCK_DATABASE_UP,
@@ -86,6 +88,7 @@ enum event {
     EVENT_VACUUM_FINISHED,
     EVENT_VACUUM_CANCELLED,
     EVENT_VACUUM_RETRY,
+    EVENT_VACUUM_UNSHARED,
     EVENT_VACUUM_OWED,
     EVENT_VACUUM_DROPPED,
     EVENT_VACUUM_FAILED,
@@ -105,6 +108,8 @@ enum event_flag {
     EVENT_IS_LOSS = 1 << 1,      /* it tells of one object that a rebuild destroyed */
     EVENT_FAILS_STRICT = 1 << 2, /* unless its field "allowed" is true */
     EVENT_FAILS_RUN = 1 << 3,    /* exec fails, with or without --strict */
+    EVENT_IS_NOTABLE = 1 << 4,   /* information that --log-level notice shows */
+    EVENT_IS_PASSING = 1 << 5, /* a warning of a delay, which needs no attention once it is over */
 };
 
 struct event_type {

@@ -21,13 +21,17 @@ static const struct {
     [LEVEL_ERROR] = {"error", "\033[31m"},
 };
 
-/* A burst of losses ends with its audit, or after a pause. Its later losses are only counted. */
+/*
+ * A burst of losses ends with its audit, or after a pause. Each event has this many lines in it, so
+ * that a thousand views hide no index. The rest are only counted.
+ */
 #define BURST_LINES 20
 #define BURST_PAUSE_MS 5000
 
-static struct {
-    json_int_t losses;
-    uint64_t latest_ms;
+static struct burst {
+    unsigned logged[EVENT_COUNT];
+    json_int_t omitted;
+    uint64_t ends_ms; /* 0 between bursts */
 } burst;
 
 static const char *colour(const char *code)
@@ -42,7 +46,7 @@ static const char *colour(const char *code)
     return wanted ? code : "";
 }
 
-static void add_time(struct buffer *line)
+void log_add_time(struct buffer *line)
 {
     struct timespec now;
     struct tm parts;
@@ -120,26 +124,36 @@ static void add_value(struct buffer *line, json_t *value)
     buffer_add_text(line, "]");
 }
 
-static void format_text(struct buffer *line, enum level level, const char *event, json_t *fields)
+static void add_fields(struct buffer *line, json_t *fields, const char *dim, const char *plain)
 {
     const char *key;
     json_t *value;
 
-    buffer_add_text(line, colour(DIM));
-    add_time(line);
-    buffer_printf(line, "%s %s%-5s%s %s%s%s", colour(PLAIN), colour(LEVELS[level].colour),
-                  LEVELS[level].name, colour(PLAIN), colour(BOLD), event, colour(PLAIN));
     json_object_foreach (fields, key, value) {
-        buffer_printf(line, " %s%s=%s", colour(DIM), key, colour(PLAIN));
+        buffer_printf(line, " %s%s=%s", dim, key, plain);
         add_value(line, value);
     }
+}
+
+void log_add_fields(struct buffer *line, json_t *fields)
+{
+    add_fields(line, fields, "", "");
+}
+
+static void format_text(struct buffer *line, enum level level, const char *event, json_t *fields)
+{
+    buffer_add_text(line, colour(DIM));
+    log_add_time(line);
+    buffer_printf(line, "%s %s%-5s%s %s%s%s", colour(PLAIN), colour(LEVELS[level].colour),
+                  LEVELS[level].name, colour(PLAIN), colour(BOLD), event, colour(PLAIN));
+    add_fields(line, fields, colour(DIM), colour(PLAIN));
 }
 
 static void format_json(struct buffer *line, enum level level, const char *event, json_t *fields)
 {
     struct buffer time = {0};
 
-    add_time(&time);
+    log_add_time(&time);
     json_t *object =
         json_pack("{s:s,s:s,s:s}", "time", time.data, "level", LEVELS[level].name, "event", event);
     json_object_update_missing(object, fields);
@@ -148,13 +162,34 @@ static void format_json(struct buffer *line, enum level level, const char *event
     buffer_free(&time);
 }
 
+void log_add_line(struct buffer *line, enum level level, enum event event, json_t *fields)
+{
+    (settings.log_format == LOG_FORMAT_JSON ? format_json : format_text)(
+        line, level, EVENT_TYPES[event].name, fields);
+    buffer_add_text(line, "\n");
+}
+
+static bool is_wanted(enum level level, enum event event)
+{
+    static const enum level least[] = {[LOG_LEVEL_INFO] = LEVEL_INFO,
+                                       [LOG_LEVEL_NOTICE] = LEVEL_WARN,
+                                       [LOG_LEVEL_WARN] = LEVEL_WARN,
+                                       [LOG_LEVEL_ERROR] = LEVEL_ERROR};
+
+    /* Someone has asked for a status line, whatever the level. */
+    return level >= least[settings.log_level] || event == EVENT_STATUS ||
+           (settings.log_level == LOG_LEVEL_NOTICE &&
+            (EVENT_TYPES[event].flags & EVENT_IS_NOTABLE));
+}
+
+/* Returns false if the line was lost. */
 static bool write_line(enum level level, enum event event, json_t *fields)
 {
     struct buffer line = {0};
 
-    (settings.log_format == LOG_FORMAT_JSON ? format_json : format_text)(
-        &line, level, EVENT_TYPES[event].name, fields);
-    buffer_add_text(&line, "\n");
+    if (!is_wanted(level, event))
+        return true;
+    log_add_line(&line, level, event, fields);
     bool written = writer_write(buffer_slice(&line));
     buffer_free(&line);
     return written;
@@ -173,16 +208,22 @@ static bool write_omission(enum event event, json_int_t lines)
 /* Returns true if the record is a loss that the log has no more room for. */
 static bool overflows_burst(const struct record *record)
 {
-    if (record->event == EVENT_AUDIT_FINISHED || record->event == EVENT_STOPPED ||
-        record->at_ms > burst.latest_ms + BURST_PAUSE_MS) {
-        if (burst.losses > BURST_LINES)
-            write_omission(EVENT_LOSSES_NOT_LOGGED, burst.losses - BURST_LINES);
-        burst.losses = 0;
+    enum event event = record->event;
+
+    if (burst.ends_ms && (event == EVENT_AUDIT_FINISHED || event == EVENT_STOPPED ||
+                          record->at_ms > burst.ends_ms)) {
+        if (burst.omitted)
+            write_omission(EVENT_LOSSES_NOT_LOGGED, burst.omitted);
+        burst = (struct burst){0};
     }
-    if (!(EVENT_TYPES[record->event].flags & EVENT_IS_LOSS))
+    /* A view that is not kept is a loss only once the audit says so, but there are as many. */
+    if (!(EVENT_TYPES[event].flags & EVENT_IS_LOSS) && event != EVENT_VIEW_NOT_KEPT)
         return false;
-    burst.latest_ms = record->at_ms;
-    return ++burst.losses > BURST_LINES;
+    burst.ends_ms = record->at_ms + BURST_PAUSE_MS;
+    bool overflows = ++burst.logged[event] > BURST_LINES;
+
+    burst.omitted += overflows;
+    return overflows;
 }
 
 void log_on_event(const struct record *record)

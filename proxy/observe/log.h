@@ -5,6 +5,13 @@
 
 void log_on_event(const struct record *record);
 
+/* A whole line, in the format that --log-format chose. */
+void log_add_line(struct buffer *line, enum level level, enum event event, json_t *fields);
+
+/* Parts of a line: the time now, and " key=value" for each field, without colour. */
+void log_add_time(struct buffer *line);
+void log_add_fields(struct buffer *line, json_t *fields);
+
 /* A value for json_pack's "o*" from bytes of any origin. NULL gives NULL. */
 json_t *log_text(const char *text);
 

@@ -2,18 +2,19 @@
 
 #include "proxy/config/settings.h"
 
-static bool failed;
+static const char *failed_by;
 
 void outcome_on_event(const struct record *record)
 {
     unsigned flags = EVENT_TYPES[record->event].flags;
     bool allowed = json_is_true(json_object_get(record->fields, "allowed"));
+    bool forbidden = settings.strict && (flags & EVENT_FAILS_STRICT) && !allowed;
 
-    if ((flags & EVENT_FAILS_RUN) || (settings.strict && (flags & EVENT_FAILS_STRICT) && !allowed))
-        failed = true;
+    if (!failed_by && (forbidden || (flags & EVENT_FAILS_RUN)))
+        failed_by = EVENT_TYPES[record->event].name;
 }
 
-bool outcome_is_failure(void)
+const char *outcome_failed_by(void)
 {
-    return failed;
+    return failed_by;
 }

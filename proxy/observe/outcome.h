@@ -5,5 +5,5 @@
 
 void outcome_on_event(const struct record *record);
 
-/* Whether an owed VACUUM failed, or, with --strict, anything happened that it forbids. */
-bool outcome_is_failure(void);
+/* The name of the first event that fails the run, or NULL. */
+const char *outcome_failed_by(void);

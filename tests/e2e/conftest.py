@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from support import dbt
 from support.certs import Authority
 from support.clock import Clock
 from support.comparison import PROTOCOLS, Comparison
@@ -12,6 +13,7 @@ from support.dbt import Project
 from support.endpoint import forget_client_settings
 from support.fake_redshift import FakeRedshift
 from support.fake_server import FakeServer
+from support.launch import Launch
 from support.netns import NetworkNamespace
 from support.postgres import Cluster, major_version
 from support.proxy import Proxy
@@ -159,6 +161,17 @@ def fake_server(cleanup):
 @pytest.fixture
 def dbt_project(cleanup, tmp_path):
     return lambda files=None: cleanup.enter_context(closing(Project(tmp_path, files)))
+
+
+@pytest.fixture
+def launch(cleanup, db):
+    """Starts `ddlgate exec ARGUMENTS`, with the variables that psql and the example read."""
+
+    def start(*arguments, upstream=db, **options):
+        env = dbt.environment(upstream) | {"DDLGATE_UPSTREAM": upstream.address}
+        return cleanup.enter_context(Launch("exec", *arguments, env=env, **options))
+
+    return start
 
 
 @pytest.fixture

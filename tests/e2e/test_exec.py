@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import dbt, procfs
-from support.launch import CTRL_C, Launch
-from support.postgres import program
+from support.launch import CTRL_C, as_dbt
 from support.proxy import run_ddlgate
 from support.wait import wait_until
 
@@ -21,16 +20,6 @@ print("ready", flush=True)
 while (number := signal.sigwait(wanted)) != signal.SIGUSR2:
     print("got", number.name, flush=True)
 """
-PSQL = 'exec "$0" -X -h "$DDLGATE_HOST" -p "$DDLGATE_PORT" -v ON_ERROR_STOP=1 "$@"'
-
-
-@pytest.fixture
-def launch(cleanup, db):
-    def start(*arguments, upstream=db, **options):
-        env = dbt.environment(upstream) | {"DDLGATE_UPSTREAM": upstream.address}
-        return cleanup.enter_context(Launch("exec", *arguments, env=env, **options))
-
-    return start
 
 
 @pytest.fixture
@@ -38,19 +27,6 @@ def run_exec(cluster):
     return lambda *arguments, **options: run_ddlgate(
         "exec", "--upstream", cluster.address, *arguments, **options
     )
-
-
-def as_dbt(*statements):
-    """A command that sends statements for the model `m`."""
-    comment = '/* {"app": "dbt", "node_id": "model.shop.m"} */'
-    commands = [f"--command={comment} {sql}" for sql in statements]
-    return ["--", "sh", "-c", PSQL, program("psql"), *commands]
-
-
-def summary(output):
-    """The closing table's cells, by model."""
-    _, table = output.split("VACUUM wait  VACUUM run  indexes freed  indexes missing")
-    return {row.split()[0]: row.split()[1:] for row in table.strip().splitlines()}
 
 
 def test_stdin_and_stdout_are_the_commands(run_exec):
@@ -190,16 +166,16 @@ def test_owed_vacuum_is_waited_for(owing, db):
     lock.commit()
     assert run.wait() == 0
     assert db.vacuum_count("m") == 1
-    waited, ran, *indexes = summary(run.output())["model.shop.m"]
-    assert float(waited.removesuffix("s")) > float(ran.removesuffix("s"))
-    assert indexes == ["0", "0"]
+    assert "ddlgate ran 1 VACUUM." in run.output()
+    assert "for its turn to vacuum public.m" in run.output()
 
 
 def test_owed_vacuum_that_fails_fails_the_run(owing, db):
     run, _ = owing
     db.admin("select pg_cancel_backend(%s)", db.blocked())
     assert run.wait() == 1
-    assert summary(run.output())["model.shop.m"][-2:] == ["VACUUM", "failed"]
+    assert "model.shop.m: an owed VACUUM failed with 57014" in run.output()
+    assert "ddlgate changed nothing." in run.output()
 
 
 def test_signal_abandons_what_is_owed_and_fails_the_run(owing):
@@ -222,7 +198,8 @@ def test_missing_index_fails_only_a_strict_run(launch, db, options, status):
     )
     run = launch(*options, *rebuild)
     assert run.wait() == status
-    assert summary(run.output()) == {"model.shop.m": ["-", "-", "1", "1"]}
+    assert "1 object was lost (1 index):\n  model.shop.m: index on public.m: CREATE" in run.output()
+    assert ("index_missing fails the run" in run.output()) == bool(status)
 
 
 def test_dbt_postgres_rebuilds_the_example(launch, db, dbt_project):
@@ -232,9 +209,8 @@ def test_dbt_postgres_rebuilds_the_example(launch, db, dbt_project):
     run = launch("--strict", "--", *project.command("build", "--full-refresh"))
     assert run.wait(dbt.TIMEOUT) == 0
     assert db.indexes() == indexes
-    table = summary(run.output())
-    assert table["model.shop.orders"][2:] == ["2", "0"]
-    assert sum(row[1] != "-" for row in table.values()) == 4
+    assert "freed 5 index names" in run.output()
+    assert "ran 4 VACUUMs." in run.output()
 
 
 def test_dbt_redshift_builds_the_example_on_its_default_sslmode(
@@ -247,7 +223,8 @@ def test_dbt_redshift_builds_the_example_on_its_default_sslmode(
     run = launch("--upstream-ca", ca.cert, "--", *command, upstream=fake_redshift)
     assert run.wait(dbt.TIMEOUT) == 0
     assert fake_redshift.refusals() == []
-    assert len(summary(run.output())) == len(fake_redshift.vacuums()) == 4
+    assert len(fake_redshift.vacuums()) == 4
+    assert "ran 4 VACUUMs." in run.output()
 
 
 @pytest.mark.parametrize(("adapter", "terminal"), [("postgres", True), ("redshift", False)])

@@ -22,6 +22,7 @@ BAD_VALUES = [
     ("listen", "6543"),
     ("log-sql", "some"),
     ("log-format", "xml"),
+    ("log-level", "loud"),
     ("disable", "index,nonsense"),
     ("upstream-sslmode", "allow"),
     ("allow-plaintext", "perhaps"),

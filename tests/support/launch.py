@@ -9,10 +9,19 @@ import tempfile
 from contextlib import suppress
 
 from . import procfs
+from .postgres import program
 from .proxy import BINARY, assert_no_sanitizer_report, environment
 from .wait import TIMEOUT, wait_until
 
 CTRL_C = b"\x03"
+_PSQL = 'exec "$0" -X -h "$DDLGATE_HOST" -p "$DDLGATE_PORT" -v ON_ERROR_STOP=1 "$@"'
+
+
+def as_dbt(*statements):
+    """The end of exec's arguments: a command that sends statements for the model `m`."""
+    comment = '/* {"app": "dbt", "node_id": "model.shop.m"} */'
+    commands = [f"--command={comment} {sql}" for sql in statements]
+    return ["--", "sh", "-c", _PSQL, program("psql"), *commands]
 
 
 class Launch:

@@ -130,4 +130,4 @@ def test_strict_fails_if_a_vacuum_ran_outside_the_shared_mutex(db, options, is_u
         "exec", "--upstream", db.address, "--lock-url", url, *options, "--", *command
     )
     assert result.returncode == status
-    assert ("outside the shared mutex" in result.stderr) == bool(status)
+    assert ("vacuum_unshared fails the run" in result.stderr) == bool(status)
