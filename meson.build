@@ -34,5 +34,6 @@ if get_option('tests')
   subdir('tests/unit')
 endif
 if get_option('tests') or get_option('fuzz')
+  subdir('tests/sim')
   subdir('tests/fuzz')
 endif

@@ -6,7 +6,7 @@ VENV=$ROOT/.venv
 
 BUILD_PACKAGES=(
     gcc libc6-dev meson ninja-build pkg-config help2man
-    libuv1-dev libssl-dev libpq-dev libpg-query-dev libprotobuf-c-dev
+    libuv1-dev libssl-dev libpq-dev libpg-query-dev
     libjansson-dev uthash-dev libmicrohttpd-dev libyaml-dev libidn-dev libunistring-dev
 )
 

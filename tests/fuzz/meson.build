@@ -1,5 +1,5 @@
 # Without the fuzz option these are only compiled, so that they are linted and do not rot.
-connection = files('cheap_keys.c', 'play.c', 'world.c')
+connection = files('cheap_keys.c', 'play.c') + simulation
 targets = {
   'relay': connection,
   'scram': files('cheap_keys.c'),

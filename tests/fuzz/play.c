@@ -10,12 +10,12 @@
 #include "proxy/wire/conn.h"
 #include "proxy/wire/message.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/world.h"
+#include "tests/sim/server.h"
 
 #include <sys/param.h>
 
 #define SESSIONS 2
-#define BYTES(literal) ((struct slice){literal, sizeof(literal) - 1})
+#define ROUND_LIMIT 32
 
 /* A move is one of these, a byte for the connection and side, a byte of argument, and a text. */
 enum move {
@@ -29,6 +29,7 @@ enum move {
     MOVE_CONGESTION,
     MOVE_TIME,
     MOVE_WORK,
+    MOVE_CONVERSE, /* the text is a statement, which a sensible server runs; see converse() */
     MOVE_COUNT,
 };
 
@@ -37,15 +38,6 @@ enum {
     OF_SERVER = 2,
 };
 
-static void send_message(struct peer *peer, char type, struct slice body)
-{
-    struct buffer out = {0};
-
-    write_message(&out, type, body);
-    peer_send(peer, buffer_slice(&out));
-    buffer_free(&out);
-}
-
 static void send_long_query(struct peer *peer, struct slice text, size_t extra_kib)
 {
     size_t size = text.length + SPLIT_GRAMMAR_LIMIT + extra_kib * KIB + 2;
@@ -53,22 +45,8 @@ static void send_long_query(struct peer *peer, struct slice text, size_t extra_k
 
     memset(body, ' ', size - 1);
     memcpy(body, text.data, text.length);
-    send_message(peer, MSG_QUERY, (struct slice){body, size});
+    peer_send_message(peer, MSG_QUERY, (struct slice){body, size});
     free(body);
-}
-
-/* Returns the type of the next whole request, or 0. */
-static char take_request(struct peer *server, struct slice *body)
-{
-    struct reader reader = {.rest = slice_from(buffer_slice(&server->received), server->handled)};
-    char type = read_byte(&reader);
-    size_t length = read_u32(&reader) - sizeof(uint32_t);
-
-    if (reader.overrun || length > reader.rest.length)
-        return 0;
-    *body = (struct slice){reader.rest.data, length};
-    server->handled += HEADER_SIZE + length;
-    return type;
 }
 
 /* Our own SQL has semicolons too, so this errs on the side of too many. */
@@ -76,7 +54,7 @@ static void complete_statements(struct peer *server, struct slice sql, struct sl
 {
     for (const char *at = sql.data; at && at < sql.data + sql.length;
          at = memchr(at + 1, ';', (size_t)(sql.data + sql.length - at - 1)))
-        send_message(server, MSG_COMMAND_COMPLETE, tag);
+        peer_send_message(server, MSG_COMMAND_COMPLETE, tag);
 }
 
 /* Without a server that mostly makes sense, few inputs would get far into a plan. */
@@ -84,29 +62,51 @@ static void answer(struct peer *server, char status, struct slice text, bool ref
 {
     struct slice body;
 
-    for (char type; (type = take_request(server, &body));) {
+    for (char type; (type = peer_take_message(server, &body));) {
         bool runs = type == MSG_QUERY || type == MSG_EXECUTE;
 
         if (runs && refuse) {
-            send_message(server, MSG_ERROR, text);
+            peer_send_message(server, MSG_ERROR, text);
         } else if (runs) {
-            send_message(server, MSG_DATA_ROW, BYTES("\0\0"));
+            peer_send_message(server, MSG_DATA_ROW, BYTES("\0\0"));
             complete_statements(server, type == MSG_QUERY ? body : BYTES(";"), text);
         }
         if (type == MSG_PARSE)
-            send_message(server, MSG_PARSE_COMPLETE, BYTES(""));
+            peer_send_message(server, MSG_PARSE_COMPLETE, BYTES(""));
         else if (type == MSG_BIND)
-            send_message(server, MSG_BIND_COMPLETE, BYTES(""));
+            peer_send_message(server, MSG_BIND_COMPLETE, BYTES(""));
         else if (type == MSG_CLOSE)
-            send_message(server, MSG_CLOSE_COMPLETE, BYTES(""));
+            peer_send_message(server, MSG_CLOSE_COMPLETE, BYTES(""));
         else if (type == MSG_DESCRIBE)
-            send_message(server, MSG_NO_DATA, BYTES(""));
+            peer_send_message(server, MSG_NO_DATA, BYTES(""));
         else if (type == MSG_QUERY || type == MSG_SYNC)
-            send_message(server, MSG_READY, (struct slice){&status, 1});
+            peer_send_message(server, MSG_READY, (struct slice){&status, 1});
     }
 }
 
-static void play_event(struct session sessions[], struct reader *input)
+/*
+ * A fault may lie many statements deep, where random tags and statuses seldom lead. The argument's
+ * bits choose the protocol, whether the text is dbt's, and which statements the server fails.
+ */
+static void converse(struct session *session, struct server *server, struct slice text, char bits)
+{
+    static const char *const failing[] = {NULL, "vacuum", "$ddlgate$", ""};
+    static const char *const sqlstates[] = {"42601", "55P03", "40P01", "DG002"};
+    char *sql =
+        xformat("%s%.*s", bits & 2 ? "/* {\"app\": \"dbt\"} */ " : "", (int)text.length, text.data);
+
+    server->trouble = (struct trouble){
+        .on = failing[bits >> 2 & 3], .sqlstate = sqlstates[bits >> 4 & 3], .times = 1};
+    (bits & 1 ? client_send_extended : client_send_query)(&session->client, sql);
+    for (int round = 0; round < ROUND_LIMIT; round++) {
+        world_settle(session);
+        if (!server_serve(server, &session->server))
+            break;
+    }
+    free(sql);
+}
+
+static void play_event(struct session sessions[], struct server servers[], struct reader *input)
 {
     enum move move = (unsigned char)read_byte(input) % MOVE_COUNT;
     char whose = read_byte(input);
@@ -122,7 +122,7 @@ static void play_event(struct session sessions[], struct reader *input)
         peer_send(peer, text);
         break;
     case MOVE_MESSAGE:
-        send_message(peer, argument, text);
+        peer_send_message(peer, argument, text);
         break;
     case MOVE_LONG_QUERY:
         send_long_query(&session->client, text, (size_t)argument & 0x7f);
@@ -143,6 +143,9 @@ static void play_event(struct session sessions[], struct reader *input)
     case MOVE_TIME:
         world_pass_time((unsigned char)argument * UINT64_C(200));
         break;
+    case MOVE_CONVERSE:
+        converse(session, &servers[whose & OF_SECOND_SESSION], text, argument);
+        break;
     default:
         world_finish_work();
     }
@@ -150,12 +153,8 @@ static void play_event(struct session sessions[], struct reader *input)
 
 static void log_in(struct session *session)
 {
-    peer_send(&session->client, BYTES("\0\0\0\x10\0\3\0\0user\0u\0\0"));
-    world_settle(session);
-    world_answer_dial(session, true, false);
-    session->server.handled = session->server.received.length;
-    send_message(&session->server, MSG_AUTHENTICATION, BYTES("\0\0\0\0"));
-    send_message(&session->server, MSG_READY, BYTES("I"));
+    world_log_in(session);
+    peer_send_message(&session->server, MSG_READY, BYTES("I"));
     world_settle(session);
 }
 
@@ -214,6 +213,7 @@ void play(struct slice input, bool logged_in)
 {
     static bool has_limit;
     struct session sessions[SESSIONS] = {0};
+    struct server servers[SESSIONS] = {0};
     struct reader reader = {.rest = input};
 
     has_limit = has_limit || greeting_set_limit();
@@ -224,10 +224,13 @@ void play(struct slice input, bool logged_in)
             log_in(&sessions[i]);
     }
     while (reader.rest.length) {
-        play_event(sessions, &reader);
+        play_event(sessions, servers, &reader);
         settle(sessions);
     }
     hang_up(sessions);
+    for (size_t i = 0; i < SESSIONS; i++)
+        server_free(&servers[i]);
+    buffer_free(&world_log);
 
     locks_update_gauges();
     require(conns_count() == 0);

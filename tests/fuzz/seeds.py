@@ -9,11 +9,27 @@ from pathlib import Path
 from support import ROOT, messages, sequences
 
 # As in play.c.
-Event = IntEnum("Event", "BYTES MESSAGE LONG ANSWER REFUSE DIAL END CONGESTION TIME WORK", start=0)
+MOVES = "BYTES MESSAGE LONG ANSWER REFUSE DIAL END CONGESTION TIME WORK CONVERSE"
+Event = IntEnum("Event", MOVES, start=0)
 SECOND, SERVER = 1, 2
 
 CHALLENGE = "r=bm5ubm5ubm5ubm5ubm5ubm5userver,s=c2FsdA==,i=2"
-OWED = ["vacuum s.t", "commit; vacuum s.t", "insert into s.t select * from t__dbt_tmp1"]
+DEFERRED = ["vacuum s.t", "commit; vacuum s.t", "insert into s.t select * from t__dbt_tmp1"]
+AS_DBT = 2
+SWAP = [
+    "create table s.t__dbt_tmp as select 1",
+    "alter table s.t rename to t__dbt_backup",
+    "alter table s.t__dbt_tmp rename to t",
+]
+HOOKS = [
+    *DEFERRED,
+    "create index if not exists i on s.t (a)",
+    "vacuum (analyze) s.t (a)",
+    "savepoint a",
+    "rollback to a",
+    "rollback; begin",
+    "set role r",
+]
 TAGS = ["SELECT 1", "BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "VACUUM"]
 ERRORS = [("0A000", "VACUUM is running"), ("40P01", "deadlock"), ("42601", "syntax\0P9")]
 REPORT = b'{"event": "ran", "sql": "drop index i"}'.hex()
@@ -42,7 +58,7 @@ def mishap(dice, who):
         [
             event(Event.REFUSE, who, ord("I"), error[5:]),
             framed(who | SERVER, dice.choice(UNASKED)),
-            framed(who, messages.query(dice.choice(OWED))),
+            framed(who, messages.query(dice.choice(DEFERRED))),
             event(Event.LONG, who, dice.randrange(100), b"vacuum t"),
             event(dice.choice([Event.END, Event.CONGESTION]), dice.randrange(4)),
             event(Event.TIME, argument=dice.randrange(256)),
@@ -51,7 +67,22 @@ def mishap(dice, who):
     )
 
 
+def conversations():
+    """Models as dbt builds them, with hooks, and now and then a failure."""
+    for seed in range(200):
+        dice = random.Random(seed)
+        hooks = dice.sample(HOOKS, dice.randrange(4))
+        events = [bytes([dice.randrange(64)])]
+        for sql in ("begin", *SWAP, *hooks, "commit", "drop table s.t__dbt_backup cascade"):
+            bits = dice.randrange(64) if dice.randrange(5) == 0 else seed & 1
+            events.append(event(Event.CONVERSE, 0, bits | AS_DBT, sql.encode()))
+            if dice.randrange(10) == 0:
+                events.append(mishap(dice, 0))
+        yield b"".join(events)
+
+
 def relay():
+    yield from conversations()
     for seed in range(200):
         dice, sequence = random.Random(seed), sequences.generate(seed)
         name = messages.parameter_status("application_name", sequence.application_name)
@@ -96,7 +127,7 @@ def scram():
 
 
 def sql():
-    texts = sequences.ORDINARY + sequences.CONTROL + sequences.CLAIMED + OWED
+    texts = sequences.ORDINARY + sequences.CONTROL + sequences.CLAIMED + DEFERRED
     for path in sorted((ROOT / "tests/unit").glob("test_*.c")):
         literals = re.findall(r'"((?:[^"\\\n]|\\.)+)"', path.read_text())
         texts += [re.sub(r'\\(["\\])', r"\1", literal) for literal in literals]

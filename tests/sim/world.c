@@ -1,10 +1,12 @@
-#include "tests/fuzz/world.h"
+#include "tests/sim/world.h"
 
 #include "proxy/login/greeting.h"
 #include "proxy/net/tls.h"
 #include "proxy/observe/writer.h"
-#include "tests/fuzz/fuzz.h"
+#include "proxy/wire/message.h"
 
+#include <assert.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -19,6 +21,8 @@ struct task {
     uv_after_work_cb after;
     struct task *prev, *next;
 };
+
+struct buffer world_log;
 
 static struct task *timers;
 static struct task *idlers;
@@ -91,7 +95,7 @@ bool stream_is_congested(const struct stream *stream)
 
 void stream_shutdown(struct stream *stream)
 {
-    (void)stream;
+    peer_of(stream)->saw_end = true;
 }
 
 void stream_close(struct stream *stream)
@@ -102,7 +106,7 @@ void stream_close(struct stream *stream)
 
     buffer_free(&peer->received);
     buffer_free(&peer->unread);
-    *peer = (struct peer){0};
+    *peer = (struct peer){.saw_end = true};
     SSL_free(stream->tls);
     free(stream);
 }
@@ -126,6 +130,28 @@ void peer_send(struct peer *peer, struct slice data)
 {
     if (peer->stream)
         buffer_add(&peer->unread, data.data, data.length);
+}
+
+void peer_send_message(struct peer *peer, char type, struct slice body)
+{
+    struct buffer out = {0};
+
+    write_message(&out, type, body);
+    peer_send(peer, buffer_slice(&out));
+    buffer_free(&out);
+}
+
+char peer_take_message(struct peer *peer, struct slice *body)
+{
+    struct reader reader = {.rest = slice_from(buffer_slice(&peer->received), peer->handled)};
+    char type = read_byte(&reader);
+    size_t length = read_u32(&reader) - sizeof(uint32_t);
+
+    if (reader.overrun || length > reader.rest.length)
+        return 0;
+    *body = (struct slice){reader.rest.data, length};
+    peer->handled += HEADER_SIZE + length;
+    return type;
 }
 
 static bool deliver(struct peer *peer)
@@ -201,6 +227,15 @@ void world_answer_dial(struct session *session, bool reached, bool tls)
     done(session->dialler, session->server.stream, "it is not there");
 }
 
+void world_log_in(struct session *session)
+{
+    peer_send(&session->client, BYTES("\0\0\0\x10\0\3\0\0user\0u\0\0"));
+    world_settle(session);
+    world_answer_dial(session, true, false);
+    session->server.handled = session->server.received.length;
+    peer_send_message(&session->server, MSG_AUTHENTICATION, BYTES("\0\0\0\0"));
+}
+
 SSL *tls_for_client(void)
 {
     return new_tls();
@@ -222,7 +257,8 @@ size_t tls_channel_binding(const SSL *tls, unsigned char hash[EVP_MAX_MD_SIZE])
 
 bool writer_write(struct slice line)
 {
-    require(memchr(line.data, '\n', line.length) == line.data + line.length - 1);
+    assert(memchr(line.data, '\n', line.length) == line.data + line.length - 1);
+    buffer_add(&world_log, line.data, line.length);
     return true;
 }
 
