@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from support import ROOT, messages
+from support import ROOT, messages, procfs
+from support.comparison import succeed
 from support.database import SUPERUSER
+from support.vacuum_setup import create_tables, obstruct, running
 from support.wait import wait_until
 from support.wire import LoginError
 
@@ -23,6 +25,9 @@ INSPECTION_MEMORY_LIMIT = 256 * MIB
 PENDING_LIMIT = 65536
 REMEMBERED_LIMIT = 32 * MIB
 SCRIPT_STATEMENT_LIMIT = 4096
+
+# Several times what it takes, and a fraction of what decoding each name with the grammar would.
+CPU_SECONDS_FOR_LONGEST_TEXT = 5
 
 # In seconds. Short of the login deadline, whose timer would wake a connection that was forgotten.
 PROMPTLY = 20
@@ -116,14 +121,11 @@ def prepare_many(sql, close=False):
         yield messages.parse(padded, name) + messages.close_statement(name) * close
 
 
-def test_statements_that_must_be_remembered_are_refused_past_the_limit(capped):
+def test_past_the_limit_statements_are_prepared_without_being_remembered(capped):
     wire = capped.wire()
     for message in prepare_many("vacuum t"):
-        wire.send(message, messages.SYNC)
-        if errors := wire.read_until("ZE").errors:
-            break
-    assert [error["C"] for error in errors] == ["54000"]
-    assert "close some" in errors[0]["M"]
+        assert not wire.exchange(message, messages.SYNC).errors
+    assert "32 MiB" in capped.wait_for("statement_unread")["reason"]
     assert capped.peak_rss() < SMALL
     assert_recovers(capped)
 
@@ -136,28 +138,84 @@ def test_ordinary_and_closed_statements_do_not_count_as_remembered(capped, sql, 
     wait_until(lambda: capped.metrics()[HELD] == 0, "nothing to be remembered")
 
 
-def test_when_inspection_memory_is_spent_only_the_greedy_are_refused(capped):
-    unfinished = messages.query(" " * (INSPECT_LIMIT - 1))[:-1]
-    holders = [capped.wire() for _ in range(INSPECTION_MEMORY_LIMIT // INSPECT_LIMIT - 1)]
+def test_clients_that_stall_in_mid_message_fail_nobody_elses_statement(db, capped):
+    db.sql("create table t (a text); create index t_a on t (a)")
+    unfinished = messages.query(" " * (5 * MIB))[:-1]
+    holders = [capped.wire() for _ in range(61)]
     for wire in holders:
         wire.send(unfinished)
-    holders.append(capped.wire())
-    holders[-1].send(unfinished[: -MIB // 2])
-    wait_until(lambda: capped.metrics()[HELD] > INSPECTION_MEMORY_LIMIT - MIB, "all to be read")
+    wait_until(lambda: capped.metrics()[READ_FROM_CLIENTS] > len(holders) * len(unfinished))
+    assert "memory" in capped.wait_for("statement_unread")["reason"]
 
-    for _ in range(3):
-        assert last_words(capped.wire(), unfinished)["C"] == "53200"
-    assert capped.wire().query("vacuum pg_catalog.pg_am").tags == ["VACUUM"]
-    assert holders[0].exchange(b"\0").kinds == "IZ"
+    succeed(
+        capped.wire(), "begin", f"insert into t values ('{'x' * 2000}') -- {'x' * MB}", "commit"
+    )
+    succeed(capped.wire(), RENAME)
+    assert db.indexes() == []  # The rules still apply to short messages.
+    assert all(wire.exchange(b"\0").kinds == "IZ" for wire in holders)
     assert capped.peak_rss() < INSPECTION_MEMORY_LIMIT + SMALL
     assert_recovers(capped)
 
 
-def test_too_many_claimed_statements_in_one_message_are_refused(capped):
-    sql = "deallocate all;"
-    assert not capped.wire().query(sql * SCRIPT_STATEMENT_LIMIT).errors
-    too_many = messages.query(sql * (SCRIPT_STATEMENT_LIMIT + 1))
-    assert last_words(capped.wire(), too_many)["C"] == "54000"
+def test_32_concurrent_inserts_of_15_mb_all_commit(db, capped, background):
+    db.sql("create table t (a int)")
+    insert = b"insert into t values (1) -- " + b"x" * (15 * MB)
+
+    for each in [background(succeed, capped.wire(), "begin", insert, "commit") for _ in range(32)]:
+        each.result()
+
+    assert db.value("select count(*) from t") == 32
+    assert capped.peak_rss() < INSPECTION_MEMORY_LIMIT + SMALL
+
+
+@pytest.mark.parametrize("stage", ["queued", "running"])
+def test_notifications_for_a_client_that_is_not_reading_stay_in_the_server(db, capped, stage):
+    count, size = 20_000, 7900
+    create_tables(db, "held", "mine")
+    listener = capped.wire()
+    succeed(listener, "listen news")
+    with obstruct(db, "held"):
+        if stage == "queued":
+            running(db, capped, "vacuum held")
+        listener.send(messages.query("vacuum mine" if stage == "queued" else "vacuum held"))
+        db.wait_until_blocked()
+        capped.wait_for(
+            "vacuum_queued" if stage == "queued" else "vacuum_started", pid=listener.pid
+        )
+        db.sql(
+            f"select pg_notify('news', rpad(n::text, {size})) from generate_series(1, {count}) n"
+        )
+    waiting_for = "select wait_event from pg_stat_activity where pid = %s"
+    wait_until(lambda: db.value(waiting_for, [listener.pid], user=SUPERUSER) == "ClientWrite")
+
+    succeed(capped.wire(), "vacuum mine")
+
+    replies = listener.read_until("AZ", count + 1)
+    assert (replies.tags, len(replies.of("A"))) == (["VACUUM"], count)
+    assert capped.peak_rss() < SMALL
+
+
+@pytest.mark.parametrize("opening", ["vacuum", "drop index", "insert into s.t select"])
+def test_a_text_of_unicode_names_is_read_in_time_with_its_length(capped, opening):
+    names = ",".join(['U&"a"'] * (INSPECT_LIMIT // 6 - 10))
+    wire = capped.wire(application_name="dbt")
+    succeed(wire, "begin")
+
+    # The server stops at the first word, so the cost is the proxy's alone.
+    assert wire.query(f"nonsense; {opening} {names}").sqlstates == ["42601"]
+
+    assert procfs.cpu_seconds(capped.pid) < CPU_SECONDS_FOR_LONGEST_TEXT
+    assert capped.peak_rss() < INSPECTION_MEMORY_LIMIT + SMALL
+
+
+def test_too_many_matched_statements_in_one_message_pass_with_no_rule(db, capped):
+    db.sql("create table t (a int); create index t_a on t (a)")
+    wire = capped.wire()
+
+    succeed(wire, "begin; commit;" * (SCRIPT_STATEMENT_LIMIT // 2) + RENAME)
+
+    assert "4,096" in capped.wait_for("statement_unread")["reason"]
+    assert db.indexes() == ["t_a"]
     assert_recovers(capped)
 
 

@@ -158,7 +158,7 @@ class Cluster(Endpoint):
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=subprocess.STDOUT,
-            **_server_account(),
+            **server_account(),
         )
 
     def _initialize(self):
@@ -201,7 +201,7 @@ class Cluster(Endpoint):
         return False
 
 
-def _server_account():
+def server_account():
     """Popen's arguments for the server's user: PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
@@ -210,5 +210,5 @@ def _server_account():
 
 
 def _give_to_server(path):
-    if account := _server_account():
+    if account := server_account():
         os.chown(path, account["user"], account["group"])

@@ -1,5 +1,6 @@
 """What Linux tells about a process."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,11 @@ def children(parent):
 def in_signal_set(pid, name, signum):
     """`name` is a field of status(), such as SigCgt (caught) or ShdPnd (pending)."""
     return bool(int(status(pid).get(name, "0"), 16) >> (signum - 1) & 1)
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def descriptor_count(pid):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.comparison import succeed
 from support.vacuum_setup import (
     WITH_STATUS,
     assert_vacuumed,
@@ -192,3 +193,44 @@ def test_the_batches_of_one_model_share_a_vacuum_that_has_not_started(db, start_
     wait_until_free(proxy)
     # The first was already running when the others committed.
     assert db.vacuum_count("shop.t") == 2
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["vacuum analyze shop.t"],
+        ["vacuum (verbose false, analyse) shop.t (id)"],
+        ["begin", "vacuum full analyze shop.u, shop.t", "commit"],
+    ],
+    ids=["alone", "in parentheses", "in a transaction"],
+)
+def test_the_analyze_of_a_background_vacuum_runs_at_once(db, start_proxy, send, texts):
+    create_tables(db, "shop.t", "shop.u")
+    wire = start_proxy(db, *BACKGROUND).wire(application_name="dbt")
+
+    assert "VACUUM" in succeed(wire, *texts, send=send).tags
+
+    assert db.sql("select attname from pg_stats where tablename = 't'") == [("id",)]
+    assert db.vacuums() == []
+
+
+@pytest.mark.needs_postgres(15)
+def test_a_microbatch_model_is_vacuumed_whatever_its_batch_size(db, start_proxy, dbt_project):
+    sizes = ["hour", "day", "month", "year"]
+    model = """{{{{ config(materialized='incremental', incremental_strategy='microbatch',
+        unique_key='id', event_time='at', begin='2024-01-31', batch_size='{}') }}}}
+        select 1 as id, timestamp '2024-01-31 23:00' as at"""
+    project = dbt_project({f"models/by_{size}.sql": model.format(size) for size in sizes})
+    create_tables(db, *(f"shop.by_{size}" for size in sizes))
+    proxy = start_proxy(db, *INCREMENTAL)
+
+    period = [
+        "--event-time-start",
+        "2024-01-31 22:00:00",
+        "--event-time-end",
+        "2024-01-31 23:00:00",
+    ]
+    project.run(proxy, "run", *period)
+
+    wait_until_free(proxy)
+    assert {vacuum.table for vacuum in db.vacuums()} == {f"shop.by_{size}" for size in sizes}

@@ -3,6 +3,7 @@
 import pytest
 
 from support import messages
+from support.comparison import succeed
 from support.vacuum_setup import WITH_STATUS, create_tables, obstruct, running, wait_until_free
 from support.vacuums import most_at_once
 from support.wait import wait_until
@@ -241,3 +242,44 @@ def test_past_the_limit_on_deferred_statements_the_server_answers_for_itself(db,
     assert owing.query("vacuum shop.t").sqlstates == ["25001"]
     owing.query("rollback")
     proxy.wait_for("vacuum_dropped", count=1024)
+
+
+@pytest.mark.parametrize("hook", ["plain", "with_analyze"])
+def test_the_backup_is_dropped_before_the_wait_for_the_mutex(db, proxy, dbt_models, hook):
+    project = dbt_models(t=HOOKS[hook])
+    with obstruct(db, "shop.busy"):
+        running(db, proxy, "vacuum shop.busy")
+        run = project.start(proxy, "run")
+        proxy.wait_for("vacuum_queued", timeout=120)
+        assert db.value("select to_regclass('shop.t__dbt_backup')") is None
+    run.wait()
+    assert db.vacuum_count("shop.t") == 1
+
+
+@pytest.mark.parametrize(
+    "vacuum", ["vacuum (skip_locked) shop.busy", "vacuum shop.seen", "vacuum analyze shop.parent"]
+)
+def test_a_harmless_warning_is_no_failure(db, proxy, send, vacuum):
+    db.admin("""
+        create view shop.seen as select 1; alter view shop.seen owner to dbt;
+        create extension file_fdw; create server files foreign data wrapper file_fdw;
+        create table shop.parent (a int) partition by list (a);
+        create foreign table shop.far partition of shop.parent default
+            server files options (filename '/dev/null');
+        alter table shop.parent owner to dbt; alter table shop.far owner to dbt""")
+    with db.locked("shop.busy"):
+        direct = succeed(db.wire(), vacuum)
+        assert [notice["V"] for notice in direct.notices] == ["WARNING"]
+
+        succeed(proxy.wire(application_name="dbt"), "begin", vacuum, "commit", send=send)
+
+    assert proxy.wait_for("vacuum_finished")["outcome"] == "ok"
+    assert proxy.events("vacuum_failed") == []
+
+
+def test_a_vacuum_with_an_unclosed_list_gets_the_servers_own_error(compare):
+    crash = "vacuum s.t (a; " + "/**/" * 17
+
+    replies = compare.statements("select", "begin", crash, "commit", application_name="dbt")
+
+    assert replies.sqlstates == ["42601"]
