@@ -2,6 +2,7 @@
 
 # Wrapped in parts/frame.sql.
 sql_blocks = [
+  'analyze_table',
   'audit_indexes',
   'await_vacuum_tables',
   'free_contract_names',
@@ -10,6 +11,10 @@ sql_blocks = [
   'note_indexes',
   'probe',
 ]
+
+# The same, for tentative actions: these decline on any error.
+sql_tentative_blocks = []
+sql_blocks += sql_tentative_blocks
 
 # Sent as they are.
 sql_statements = [
@@ -20,6 +25,7 @@ sql_statements = [
 
 # Each takes the place of its name behind an @. A part may use those that follow it here.
 sql_parts = [
+  'parts/run_statement',
   'parts/index_shapes',
   'parts/pin_output',
   'parts/run_work',
@@ -50,6 +56,7 @@ endforeach
 sql_texts = configuration_data()
 foreach path : sql_blocks + sql_statements
   text = path in sql_blocks ? sql['parts/frame'].replace('@body', sql[path]) : sql[path]
+  text = text.replace('@on_error', path in sql_tentative_blocks ? 'RAISE SQLSTATE \'DG002\';' : '')
   foreach part : sql_parts
     text = text.replace('@' + fs.name(part), sql[part])
   endforeach
@@ -70,6 +77,7 @@ engine_sources = files(
 )
 
 rule_sources = files(
+  'analyze.c',
   'audit.c',
   'cascade.c',
   'contract.c',

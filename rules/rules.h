@@ -3,5 +3,12 @@
 
 #include "rules/engine/rule.h"
 
-extern const struct rule RULE_AUDIT, RULE_INDEX, RULE_CONTRACT, RULE_CASCADE, RULE_DROP_RETRY,
-    RULE_POSTPONE, RULE_VACUUM, RULE_INCREMENTAL;
+extern const struct rule RULE_ANALYZE;
+extern const struct rule RULE_AUDIT;
+extern const struct rule RULE_CASCADE;
+extern const struct rule RULE_CONTRACT;
+extern const struct rule RULE_DROP_RETRY;
+extern const struct rule RULE_INCREMENTAL;
+extern const struct rule RULE_INDEX;
+extern const struct rule RULE_POSTPONE;
+extern const struct rule RULE_VACUUM;

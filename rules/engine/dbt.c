@@ -94,6 +94,21 @@ bool dbt_swaps_build(const struct memory *memory, const struct statement *rename
            dbt_is_tmp_of(&rename->script->dialect, build->tables[0].name, rename->tables[0].name);
 }
 
+bool dbt_awaits_swap(const struct memory *memory, const struct table_name *table)
+{
+    const struct statement *rename = memory->statements[REMEMBERED_SECOND_RENAME];
+
+    return rename && table_name_same_schema(table, rename->tables) &&
+           strcmp(table->name, rename->names[0]) == 0;
+}
+
+const struct table_name *dbt_current_name(const struct memory *memory,
+                                          const struct table_name *table)
+{
+    return dbt_awaits_swap(memory, table) ? memory->statements[REMEMBERED_SECOND_RENAME]->tables
+                                          : table;
+}
+
 bool dbt_may_be_model(const char *node)
 {
     return !node || strncmp(node, "model.", strlen("model.")) == 0;

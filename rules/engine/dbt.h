@@ -33,6 +33,13 @@ bool dbt_reads_staging(const struct statement *statement);
 /* Whether a rename is one of the two that put the remembered build in place. */
 bool dbt_swaps_build(const struct memory *memory, const struct statement *rename);
 
+/* Whether dbt believes that its new relation has this name, while the renames are postponed. */
+bool dbt_awaits_swap(const struct memory *memory, const struct table_name *table);
+
+/* The name that the relation which dbt calls table has at this moment. */
+const struct table_name *dbt_current_name(const struct memory *memory,
+                                          const struct table_name *table);
+
 /* Whether the node, which may be NULL, is a model or could be one. */
 bool dbt_may_be_model(const char *node);
 

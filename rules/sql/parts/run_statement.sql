@@ -1,0 +1,4 @@
+-- Runs statement, whose names must all be qualified.
+@client_path
+EXECUTE statement;
+@own_path
