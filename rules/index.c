@@ -7,10 +7,17 @@
 static void apply(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *statement = input->statement;
+    const char *table = statement->tables[0].spelled;
+    bool in_tries = rule_is_active(input, "swap-lock");
 
-    if (dbt_renames_to_backup(statement) && statement->relation != RELATION_VIEW)
-        template_add(input, plan, WHEN_BEFORE, SQL_FREE_INDEX_NAMES,
-                     ARGUMENTS(statement->tables[0].spelled, "t", "f"));
+    if (!dbt_renames_to_backup(statement) || statement->relation == RELATION_VIEW)
+        return;
+    /* Moving the names aside keeps no reader out, so it is done before anything that does. */
+    if (plan->postponed || plan->begins_swap)
+        template_add(input, plan, WHEN_EARLY, SQL_FREE_INDEX_NAMES,
+                     ARGUMENTS(table, argument_of_bool(false), argument_of_bool(in_tries)));
+    template_add(input, plan, WHEN_BEFORE, SQL_FREE_INDEX_NAMES,
+                 ARGUMENTS(table, argument_of_bool(true), argument_of_bool(in_tries)));
 }
 
 const struct rule RULE_INDEX = {

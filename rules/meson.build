@@ -5,6 +5,8 @@ sql_blocks = [
   'analyze_table',
   'audit_indexes',
   'await_vacuum_tables',
+  'begin_swap',
+  'finish_swap',
   'free_contract_names',
   'free_index_names',
   'list_cascade',
@@ -13,7 +15,7 @@ sql_blocks = [
 ]
 
 # The same, for tentative actions: these decline on any error.
-sql_tentative_blocks = []
+sql_tentative_blocks = ['check_swap', 'rename_derived_names', 'run_in_tries']
 sql_blocks += sql_tentative_blocks
 
 # Sent as they are.
@@ -25,6 +27,15 @@ sql_statements = [
 
 # Each takes the place of its name behind an @. A part may use those that follow it here.
 sql_parts = [
+  'parts/carry_policies',
+  'parts/choose_locks',
+  'parts/note_dependents',
+  'parts/repoint_views',
+  'parts/direct_views',
+  'parts/doomed',
+  'parts/is_kept',
+  'parts/reading_policies',
+  'parts/refuse_for_policy',
   'parts/run_statement',
   'parts/index_shapes',
   'parts/pin_output',
@@ -72,6 +83,7 @@ engine_sources = files(
   'engine/plan.c',
   'engine/planner.c',
   'engine/retry.c',
+  'engine/swap.c',
   'engine/template.c',
   'engine/vacuum_keys.c',
 )
@@ -86,6 +98,7 @@ rule_sources = files(
   'index.c',
   'postpone.c',
   'rules.c',
+  'swap_lock.c',
   'vacuum.c',
 )
 

@@ -25,6 +25,18 @@ static void add_own_statement(struct job *job, struct buffer *out, const struct 
     buffer_free(&text);
 }
 
+/* The client's portal is thus spent, and a second Execute cannot run its statement after all. */
+static void add_in_clients_portal(struct job *job, struct buffer *out, const char *sql)
+{
+    struct buffer close = {0};
+
+    buffer_add_text(&close, "P");
+    write_string(&close, job->execute.data);
+    inject_message(job->relay, out, MSG_CLOSE, buffer_slice(&close), OWNER_JOB);
+    inject_into_portal(job->relay, out, sql, buffer_slice(&job->execute), OWNER_JOB);
+    buffer_free(&close);
+}
+
 static void add_client_statement(struct job *job, struct buffer *out,
                                  const struct statement *statement)
 {
@@ -50,6 +62,9 @@ static void add_extended(struct job *job, struct buffer *out)
     for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
         if (step->kind == STEP_CLIENT)
             add_client_statement(job, out, step->planned->statement);
+        else if (step->is_last && job->origin == JOB_FOR_EXECUTE &&
+                 !plan_sends_statement(&step->planned->plan))
+            add_in_clients_portal(job, out, step->sql);
         else if (step->kind == STEP_ACTION)
             add_own_statement(job, out, step->planned, step->sql);
         else

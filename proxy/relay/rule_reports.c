@@ -83,10 +83,11 @@ static void free_report(struct rule_report *report)
 
 static void emit(struct rule_report *report)
 {
-    /* Our SQL raises this as it gets the lock, which is then held up to the commit. */
+    /* Our SQL raises this soon after it has got the lock, which is then held up to the commit. */
     if (report->event == EVENT_SWAP_FINISHED)
         json_object_set_new(report->fields, "locked_ms",
-                            json_integer((json_int_t)(now() - report->raised_at)));
+                            json_integer((json_int_t)(field_number(report->fields, "locked_ms") +
+                                                      now() - report->raised_at)));
     conn_emit(report->conn, report->event, json_incref(report->fields));
     free_report(report);
 }

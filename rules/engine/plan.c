@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-static void credit_rule(struct plan *plan)
+void plan_credit_rule(struct plan *plan)
 {
     plan->rules |= (rule_set)1 << plan->current_rule;
 }
@@ -12,7 +12,7 @@ struct action *plan_add(struct plan *plan, enum when when, char *sql, unsigned f
 {
     struct action *action;
 
-    credit_rule(plan);
+    plan_credit_rule(plan);
     plan->actions = xgrow(plan->actions, plan->count, sizeof(*action));
     action = &plan->actions[plan->count++];
     *action = (struct action){when, flags, sql, plan->current_rule, plan->subject, NULL};
@@ -26,20 +26,20 @@ void plan_add_retry(struct plan *plan, const struct retry *retry)
     while (count < PLAN_RETRY_LIMIT && plan->retries[count])
         count++;
     assert(count < PLAN_RETRY_LIMIT);
-    credit_rule(plan);
+    plan_credit_rule(plan);
     plan->retries[count] = retry;
 }
 
 void plan_take_lock(struct plan *plan, struct lock_request request)
 {
     assert(!plan->lock.label);
-    credit_rule(plan);
+    plan_credit_rule(plan);
     plan->lock = request;
 }
 
 void plan_answer(struct plan *plan, const char *tag)
 {
-    credit_rule(plan);
+    plan_credit_rule(plan);
     plan->tag = tag;
 }
 

@@ -78,7 +78,8 @@ struct plan {
     const char *alias;
     const char *name;
 
-    rule_set rules; /* that acted */
+    bool begins_swap; /* some rule has added the block that several share */
+    rule_set rules;   /* that acted */
 
     /* What a new action is credited to. */
     unsigned current_rule;
@@ -92,6 +93,9 @@ void plan_add_retry(struct plan *plan, const struct retry *retry);
 /* Takes over the request. */
 void plan_take_lock(struct plan *plan, struct lock_request request);
 void plan_answer(struct plan *plan, const char *tag);
+
+/* Notes that the current rule has acted. The functions above do so themselves. */
+void plan_credit_rule(struct plan *plan);
 
 /* The first action at that time, or NULL. */
 const struct action *plan_find(const struct plan *plan, enum when when);

@@ -85,13 +85,6 @@ static bool spares_postponed(const struct rule_input *input)
     return false;
 }
 
-bool planner_spares_postponed(struct planner *planner, const struct statement *statement)
-{
-    const struct rule_input input = input_for(planner, statement, true, 0);
-
-    return spares_postponed(&input);
-}
-
 /* Moves the actions of one time to the front part of another plan. */
 static void move_actions(struct plan *to, struct plan *from, enum when when)
 {

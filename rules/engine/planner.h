@@ -33,7 +33,4 @@ struct planned planner_plan(struct planner *planner, const struct statement *sta
 /* Plans the postponed statements alone, ahead of a request that cannot carry them. */
 struct planned planner_carry_out(struct planner *planner, rule_set stood_back);
 
-/* Whether the statement can be sent while the postponed ones go on waiting. */
-bool planner_spares_postponed(struct planner *planner, const struct statement *statement);
-
 void planned_free(struct planned *planned);

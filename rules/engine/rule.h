@@ -69,10 +69,10 @@ struct rule {
 /* In the order in which they are applied. Ends with NULL. */
 extern const struct rule *const RULES[];
 
-static inline bool rule_is_active(const struct rule_input *input, const struct rule *rule)
+static inline bool rule_is_active(const struct rule_input *input, const char *name)
 {
     for (unsigned i = 0; RULES[i]; i++) {
-        if (RULES[i] == rule)
+        if (strcmp(RULES[i]->name, name) == 0)
             return input->active >> i & 1;
     }
     return false;

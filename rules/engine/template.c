@@ -60,6 +60,15 @@ struct action *template_add(const struct rule_input *input, struct plan *plan, e
                     ACTION_BLOCK);
 }
 
+struct action *template_try(const struct rule_input *input, struct plan *plan, enum when when,
+                            const char *template, struct arguments arguments)
+{
+    struct action *action = template_add(input, plan, when, template, arguments);
+
+    action->flags |= ACTION_TENTATIVE;
+    return action;
+}
+
 char *template_describe(const struct statement *statement)
 {
     char *text = statement_redacted(statement);

@@ -33,5 +33,9 @@ char *template_fill(const char *template, const struct dialect *dialect,
 struct action *template_add(const struct rule_input *input, struct plan *plan, enum when when,
                             const char *template, struct arguments arguments);
 
+/* The same for a tentative block. */
+struct action *template_try(const struct rule_input *input, struct plan *plan, enum when when,
+                            const char *template, struct arguments arguments);
+
 /* The start of a redacted statement in ASCII that can end no comment or string. Free it. */
 char *template_describe(const struct statement *statement);

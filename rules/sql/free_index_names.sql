@@ -4,7 +4,7 @@ DECLARE
     exclusive CONSTANT boolean := args[2];
     queued boolean := NOT args[3]::boolean;
     label CONSTANT pg_catalog.text := target::text;
-    waited_ms bigint;
+    attempted timestamp with time zone;
     -- The own names of what was moved aside earlier in this transaction, by oid.
     moved CONSTANT pg_catalog.jsonb :=
         COALESCE(NULLIF(current_setting('ddlgate.moved', true), ''), '{}');

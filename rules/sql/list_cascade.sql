@@ -1,16 +1,7 @@
 -- args: the relation about to be dropped with CASCADE.
 -- The server's own notice stops at 100 objects, is translated, and can be turned off.
 reports := ARRAY(
-    WITH RECURSIVE doomed (classid, objid) AS (
-        SELECT 'pg_class'::regclass::oid, target::oid
-        UNION
-        SELECT next.* FROM doomed, LATERAL (
-            SELECT d.classid, d.objid FROM pg_depend d
-            WHERE d.refclassid = doomed.classid AND d.refobjid = doomed.objid AND d.objsubid = 0
-            -- What depends on a view's tables is its rule, and the view goes with that.
-            UNION ALL
-            SELECT 'pg_class'::regclass::oid, r.ev_class FROM pg_rewrite r
-            WHERE doomed.classid = r.tableoid AND r.oid = doomed.objid AND r.ev_type = '1') next)
+    @doomed
     SELECT jsonb_build_object(
         'event', 'cascade_dropped', 'when', 'commit', 'kind', kind, 'name', o.identity)
     FROM doomed, LATERAL (

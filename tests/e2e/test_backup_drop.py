@@ -19,6 +19,12 @@ def db(db):
     return db
 
 
+@pytest.fixture
+def proxy(start_proxy, db):
+    """Under swap-lock a deadlock is only a miss, and never gets as far as a retry."""
+    return start_proxy(db, "--disable", "swap-lock")
+
+
 def collide(db, endpoint, requests, **parameters):
     """Sends requests whose drop of the backup loses one deadlock, and returns their wire."""
     db.sql(f"{WITH_VIEW}; create view w as table t__dbt_backup")
@@ -78,7 +84,7 @@ def test_a_drop_inside_a_larger_transaction_is_never_replayed(db, proxy, request
 
 @pytest.mark.parametrize(
     ("options", "parameters"),
-    [([], {}), (["--disable", "drop-retry"], AS_DBT)],
+    [([], {}), (["--disable", "drop-retry,swap-lock"], AS_DBT)],
     ids=["not dbt", "disabled"],
 )
 def test_without_the_rule_the_deadlock_is_seen(db, start_proxy, options, parameters):
@@ -139,6 +145,21 @@ def drop_colliding_pairs(db, wires):
         for wire, table in zip(wires, tables, strict=True):
             wire.send(query(f"drop table if exists {table} cascade"))
     return [sqlstate for wire in wires for sqlstate in wire.read_until().sqlstates]
+
+
+def test_colliding_drops_give_no_error_on_default_settings(db, start_proxy):
+    proxy = start_proxy(db)
+    wires = [proxy.wire(**AS_DBT) for _ in range(2)]
+    tables = [f"t{wire.pid}__dbt_backup" for wire in wires]
+    db.sql(";".join(f"create table {table} ()" for table in tables))
+    db.sql("create view both_of_them as select from {}, {}".format(*tables))
+
+    with db.locked("both_of_them", "access share"):
+        for wire, table in zip(wires, tables, strict=True):
+            wire.send(query(f"drop table if exists {table} cascade"))
+        proxy.wait_for("swap_waiting", count=2)
+
+    assert [wire.read_until().tags for wire in wires] == [["DROP TABLE"]] * 2
 
 
 def test_200_colliding_pairs_of_drops_give_no_error(db, proxy):

@@ -11,7 +11,7 @@
 --   It raises DG002 to decline, if its action is tentative. The relay undoes the action.
 --   It raises DG003 to fail the client's statement with a message of our own.
 -- Lock errors and cancels fail the client's statement too, which would have met them itself. Any
--- other error undoes the body, and is logged as rewrite_skipped.
+-- other error undoes the body. A tentative block then declines, and any other logs rewrite_skipped.
 DO LANGUAGE plpgsql $ddlgate$
 DECLARE
     client_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
@@ -40,8 +40,9 @@ BEGIN
     EXCEPTION
         WHEN lock_not_available OR deadlock_detected OR serialization_failure
             OR SQLSTATE 'DG002' OR SQLSTATE 'DG003' THEN RAISE;
-        WHEN OTHERS OR assert_failure THEN reports := ARRAY[pg_catalog.jsonb_build_object(
-            'event', 'rewrite_skipped', 'sqlstate', SQLSTATE)];
+        WHEN OTHERS OR assert_failure THEN
+            @on_error
+            reports := ARRAY[pg_catalog.jsonb_build_object('event', 'rewrite_skipped', 'sqlstate', SQLSTATE)];
     END;
     FOREACH item IN ARRAY reports LOOP
         @raise

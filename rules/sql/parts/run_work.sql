@@ -1,4 +1,4 @@
--- Runs work. Each item is {"try": [statements], "as": [what to log for each]}, and its statements
+-- Runs work. Each item is {"try": [statements], "as": [what to log for each, if anything]}, and its statements
 -- are tried until one succeeds. The client's statement needs no lock on an index, so one that is
 -- busy is passed over.
 ignored := set_config('lock_timeout', '100ms', true);
@@ -15,14 +15,17 @@ FOREACH item IN ARRAY work LOOP
         LOOP
             BEGIN
                 EXECUTE choice.statement;
-                outcome := pg_catalog.jsonb_build_object('event', 'ran', 'sql', choice.logged);
+                outcome := CASE WHEN choice.logged IS NOT NULL
+                    THEN pg_catalog.jsonb_build_object('event', 'ran', 'sql', choice.logged) END;
                 EXIT;
             EXCEPTION WHEN OTHERS OR assert_failure THEN
                 outcome := pg_catalog.jsonb_build_object('event', 'rewrite_skipped',
                     'sql', COALESCE(choice.logged, choice.statement), 'sqlstate', SQLSTATE);
             END;
         END LOOP;
-        reports := pg_catalog.array_append(reports, outcome);
+        IF outcome IS NOT NULL THEN
+            reports := pg_catalog.array_append(reports, outcome);
+        END IF;
     END;
 END LOOP;
 @own_path

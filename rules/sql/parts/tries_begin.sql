@@ -3,7 +3,7 @@
 --   queued     whether to wait in the server's lock queue, as a statement does by itself;
 --   exclusive  the mode of the locks, as for lock_statement.sql;
 --   label      the name to log;
---   waited_ms  which receives the time from the first attempt to the last one's end.
+--   attempted  which receives the time at which the last attempt began.
 -- tries_missed.sql ends the attempt. After it the body sets contested, the relations that the
 -- attempt wanted, and may set beneath, those that it only reads.
 DECLARE
@@ -17,6 +17,7 @@ DECLARE
     beneath pg_catalog.oid[];
 BEGIN
     LOOP
-        deadline := LEAST(give_up, CASE WHEN NOT queued THEN clock_timestamp() + patience END);
+        attempted := clock_timestamp();
+        deadline := LEAST(give_up, CASE WHEN NOT queued THEN attempted + patience END);
         crossed := false;
         BEGIN

@@ -75,5 +75,4 @@
         END IF;
         queued := queued OR patience > interval '1 hour';
     END LOOP;
-    waited_ms := 1000 * extract(epoch FROM clock_timestamp() - began);
 END;

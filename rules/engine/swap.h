@@ -1,0 +1,28 @@
+/*
+ * The two blocks that swap-lock, keep-views and keep-policies share. They are shared because a
+ * table, its views and the tables whose policies read it must be locked all or none.
+ */
+#pragma once
+
+#include "rules/engine/rule.h"
+
+/* Ahead of the rename to a backup: takes the locks, and notes what depends on the relation. */
+void swap_begin(const struct rule_input *input, struct plan *plan);
+
+/*
+ * The same for a name that the statement expects to be free. If a kept view has the name, that is
+ * moved aside, and dropped when the swap is finished. With in_current_schema, only a view in the
+ * schema that CREATE would use counts.
+ */
+void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, const char *name,
+                          bool in_current_schema);
+
+/* Whether the statement would destroy the notes, or what they describe. */
+#define SWAP_FINISHING_KINDS (KIND(DROP) | KIND(RESET_ALL))
+bool swap_must_finish_before(const struct statement *statement);
+
+/* Points what was noted at the new relation. Does nothing if no swap has begun. */
+void swap_finish(const struct rule_input *input, struct plan *plan, enum when when);
+
+/* swap_finish() as a rule's at_commit. */
+void swap_finish_at_commit(const struct rule_input *input, struct plan *plan);

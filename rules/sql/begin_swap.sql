@@ -1,0 +1,108 @@
+-- Locks a relation that is about to lose its name, with the views and the tables whose policies read
+-- it, and notes their definitions in a setting that ends with the transaction.
+-- args: the relation; the mode; whether to lock in tries, to keep views and to keep policies; the
+-- statement that forced the swap early, or null.
+--
+-- In the mode "rename" the client's rename follows. In the modes "yield" and "yield here" the client
+-- wants the name for something else, and only a kept view gives it up.
+DECLARE
+    yields CONSTANT boolean := args[2] <> 'rename';
+    queued boolean := NOT args[3]::boolean;
+    keeps_views boolean := args[4];
+    keeps_policies CONSTANT boolean := args[5];
+    exclusive CONSTANT boolean := true;
+    label CONSTANT pg_catalog.text := target::text;
+    started CONSTANT timestamp with time zone := clock_timestamp();
+    attempted timestamp with time zone;
+    has_dependents boolean;
+    views pg_catalog.oid[];
+    wanted pg_catalog.oid[];
+    locked pg_catalog.oid[];
+    early pg_catalog.oid[] := '{}';
+    relation_oid pg_catalog.oid;
+    note pg_catalog.jsonb;
+    statement pg_catalog.text;
+BEGIN
+    EXIT body WHEN NOT EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = target AND relkind IN ('r', 'p', 'v', 'm') AND pg_has_role(relowner, 'USAGE'));
+    IF args[2] = 'yield here' THEN
+        @client_path
+        statement := pg_catalog.current_schema();
+        @own_path
+        EXIT body WHEN (pg_identify_object('pg_class'::regclass, target, 0)).schema IS DISTINCT FROM quote_ident(statement);
+    END IF;
+    IF yields THEN
+        EXIT body WHEN NOT @is_kept;
+    END IF;
+
+    @tries_begin
+        locked := '{}';
+        -- While a lock is awaited, a view may be made or the name may pass to another relation.
+        LOOP
+            target := to_regclass(label);
+            EXIT body WHEN target IS NULL;
+            @choose_locks
+            EXIT WHEN wanted <@ locked;
+            FOREACH relation_oid IN ARRAY early || wanted LOOP
+                CONTINUE WHEN early <> '{}' AND relation_oid <> ALL (wanted);
+                BEGIN
+                    @tries_deadline
+                    EXECUTE COALESCE((SELECT @lock_statement FROM pg_class c WHERE oid = relation_oid), '');
+                EXCEPTION
+                    WHEN lock_not_available OR deadlock_detected THEN
+                        -- A reader that holds this relation and waits for one that is already locked
+                        -- takes them in the other order, and so does the next attempt.
+                        crossed := EXISTS (SELECT FROM @other_locks l
+                            WHERE relation = relation_oid AND pg_backend_pid() = ANY (pg_blocking_pids(pid)));
+                        IF crossed THEN
+                            early := relation_oid || early;
+                        END IF;
+                        RAISE;
+                    -- What cannot be locked now cannot be re-pointed later, and is reported then.
+                    WHEN OTHERS THEN
+                END;
+            END LOOP;
+            locked := locked || wanted;
+        END LOOP;
+        IF queued THEN
+            attempted := clock_timestamp();
+        END IF;
+        IF has_dependents THEN
+            @pin_output
+            @tries_deadline
+        END IF;
+        @note_dependents
+    @tries_missed
+        contested := wanted;
+        beneath := ARRAY(
+            SELECT d.refobjid FROM pg_rewrite r JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
+            WHERE r.ev_class = ANY (views) AND d.refclassid = 'pg_class'::regclass);
+        -- Readers that never pause, and take the locks in both orders, leave no moment to get them all.
+        IF cardinality(early) > 40 + cardinality(views) AND keeps_views THEN
+            keeps_views := false;
+            reports := reports || ARRAY(
+                SELECT jsonb_build_object('event', 'view_not_kept', 'when', 'commit', 'table', label,
+                    'name', oid::regclass, 'kind', 'view',
+                    'reason', 'readers never left it and the table free at one moment',
+                    'remedy', 'let queries read the table and its views in one order')
+                FROM unnest(views) AS oid);
+        END IF;
+        queued := queued OR cardinality(early) > 80 + 2 * cardinality(views);
+    @tries_end
+
+    IF yields THEN
+        EXIT body WHEN NOT @is_kept;
+        FOR statement IN
+            SELECT format('ALTER TABLE %s RENAME TO ddlgate_%s', oid::regclass, oid)
+            FROM unnest(target::oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = target)) AS oid
+        LOOP
+            @run_statement
+        END LOOP;
+    END IF;
+    ignored := set_config('ddlgate.swaps', (
+        COALESCE(NULLIF(current_setting('ddlgate.swaps', true), ''), '[]')::jsonb || note)::text, true);
+    reports := reports || jsonb_build_object('event', 'swap_finished', 'when', 'commit', 'table', label,
+        'waited_ms', (1000 * extract(epoch FROM attempted - started))::bigint,
+        'locked_ms', (1000 * extract(epoch FROM clock_timestamp() - attempted))::bigint, 'forced_by', args[6]);
+END;

@@ -1,0 +1,64 @@
+-- Points what begin_swap.sql noted at the relations that now have the names.
+-- args: null; whether to keep policies; whether a hook has disabled row security on the new table,
+-- and whether one has said NO FORCE.
+DECLARE
+    notes CONSTANT pg_catalog.jsonb := NULLIF(current_setting('ddlgate.swaps', true), '');
+    note pg_catalog.jsonb;
+    label pg_catalog.text;
+    successor pg_catalog.regclass;
+    successors pg_catalog.oid[];
+    entry pg_catalog.record;
+    obstacle pg_catalog.text[];
+    kept pg_catalog.text[];
+    repointed pg_catalog.text[];
+    carries boolean;
+    forces boolean;
+    has_policies boolean;
+    statement pg_catalog.text;
+BEGIN
+    ignored := set_config('ddlgate.swaps', '', true);
+    FOR place IN 0..COALESCE(jsonb_array_length(notes), 0) - 1 LOOP
+        successors := array_remove(successors || to_regclass(notes -> place ->> 'name')::oid, NULL);
+    END LOOP;
+
+    FOR place IN 0..COALESCE(jsonb_array_length(notes), 0) - 1 LOOP
+        note := notes -> place;
+        label := note ->> 'name';
+        target := (note ->> 'old')::oid;
+        successor := to_regclass(label);
+        CONTINUE WHEN successor = target OR pg_table_is_visible(target) IS NULL;
+
+        IF note ?| ARRAY['views', 'policies'] THEN
+            @pin_output
+        END IF;
+        IF successor IS NOT NULL AND note ? 'views' THEN
+            @repoint_views
+        END IF;
+        IF successor IS NOT NULL AND args[2]::boolean THEN
+            @carry_policies
+        END IF;
+
+        -- A policy also goes if it reads a view or calls a function that goes with the old relation.
+        IF args[2]::boolean AND EXISTS (SELECT FROM pg_policy WHERE NOT polpermissive) THEN
+            obstacle := (
+                @doomed
+                SELECT ARRAY[format('the policy %I on %s', p.polname, p.polrelid::regclass),
+                    'it reads a view or calls a function that goes with the old relation']
+                FROM doomed JOIN pg_policy p ON p.tableoid = classid AND p.oid = objid
+                    JOIN pg_class c ON c.oid = p.polrelid
+                WHERE NOT p.polpermissive AND c.relrowsecurity AND ('pg_class'::regclass::oid, c.oid) NOT IN (TABLE doomed)
+                LIMIT 1);
+            IF obstacle IS NOT NULL AND (successor IS NOT NULL OR (note ->> 'yields')::boolean) THEN
+                @refuse_for_policy
+            END IF;
+        END IF;
+
+        IF (note ->> 'yields')::boolean THEN
+            obstacle := ARRAY[(pg_identify_object('pg_class'::regclass, target, 0)).type];
+            statement := format('DROP %s %s CASCADE', obstacle[1], target);
+            @run_statement
+            reports := reports || jsonb_build_object('event', 'kept_replaced', 'when', 'commit',
+                'name', label, 'kind', obstacle[1]);
+        END IF;
+    END LOOP;
+END;

@@ -1,0 +1,67 @@
+-- Carries the old table's row security over, unless hooks have set up the new table's, and re-points
+-- the policies of other tables. The comment on a carried policy is a stored format: every later
+-- release must read it.
+SELECT old.relrowsecurity AND NOT new.relrowsecurity AND NOT args[3]::boolean,
+    old.relforcerowsecurity AND NOT args[4]::boolean,
+    EXISTS (SELECT FROM pg_policy WHERE polrelid = successor)
+INTO carries, forces, has_policies
+FROM pg_class old, pg_class new WHERE old.oid = target AND new.oid = successor;
+
+IF carries THEN
+    BEGIN
+        statement := format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY%s', successor,
+            CASE WHEN forces THEN ', FORCE ROW LEVEL SECURITY' END);
+        @run_statement
+    EXCEPTION WHEN OTHERS OR assert_failure THEN
+        obstacle := ARRAY[
+            concat('its row security', ' with the policy ' || (
+                SELECT string_agg(quote_ident(polname), ', ') FROM pg_policy WHERE polrelid = target)),
+            CASE SQLSTATE WHEN '42809' THEN 'the model is no longer a table'
+                ELSE 'the server refused it with SQLSTATE ' || SQLSTATE END];
+        @refuse_for_policy
+    END;
+    IF forces THEN
+        reports := reports || jsonb_build_object('event', 'policy_forced', 'when', 'commit', 'table', label,
+            'hint', 'FORCE ROW LEVEL SECURITY was carried over, and also hides rows from the models that read this table');
+    END IF;
+END IF;
+
+kept := '{}';
+repointed := '{}';
+FOR entry IN
+    SELECT p.*, p.table = target AS is_own
+    FROM jsonb_to_recordset(NULLIF(note -> 'policies', 'null')) AS p (oid oid, "table" oid, name text,
+        permissive boolean, version text, comment text, scope text, clauses text)
+    WHERE EXISTS (SELECT FROM pg_policy WHERE oid = p.oid AND xmin::text = p.version)
+        AND (p.table <> target OR carries AND NOT has_policies)
+LOOP
+    BEGIN
+        IF entry.is_own THEN
+            EXECUTE format('CREATE POLICY %I ON %s %s%s', entry.name, successor, entry.scope, entry.clauses);
+            EXECUTE format('COMMENT ON POLICY %I ON %s IS %L', entry.name, successor,
+                CASE WHEN entry.comment LIKE 'ddlgate: carried%' THEN entry.comment
+                    ELSE concat_ws(' ', 'ddlgate: carried', entry.comment) END);
+            kept := array_append(kept, entry.name);
+        ELSE
+            EXECUTE format('ALTER POLICY %I ON %s%s', entry.name, entry.table::regclass, entry.clauses);
+            repointed := array_append(repointed, format('%I on %s', entry.name, entry.table::regclass));
+        END IF;
+    EXCEPTION WHEN OTHERS OR assert_failure THEN
+        obstacle := ARRAY[
+            format('the policy %I on %s', entry.name, CASE WHEN entry.is_own THEN successor ELSE entry.table::regclass END),
+            CASE SQLSTATE WHEN '42703' THEN 'a column that it reads is gone'
+                WHEN '42501' THEN 'the role does not own that table'
+                WHEN '42883' THEN 'a column that it reads has another type'
+                ELSE 'the server refused it with SQLSTATE ' || SQLSTATE END];
+        -- Without a permissive policy fewer rows are visible, and without a restrictive one more.
+        IF NOT entry.permissive AND (SELECT relrowsecurity FROM pg_class WHERE oid = entry.table) THEN
+            @refuse_for_policy
+        END IF;
+        reports := reports || jsonb_build_object('event', 'policy_not_kept', 'when', 'commit', 'table', label,
+            'name', substr(obstacle[1], length('the policy ') + 1), 'reason', obstacle[2]);
+    END;
+END LOOP;
+IF carries OR repointed <> '{}' THEN
+    reports := reports || jsonb_build_object('event', 'policy_kept', 'when', 'commit', 'table', label,
+        'count', cardinality(kept || repointed), 'policies', kept, 'repointed', repointed);
+END IF;
