@@ -21,6 +21,7 @@ sql_blocks += sql_tentative_blocks
 # Sent as they are.
 sql_statements = [
   'statements/ask_about_blocks',
+  'statements/note_named_objects',
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
 ]
@@ -96,6 +97,7 @@ rule_sources = files(
   'drop_retry.c',
   'incremental.c',
   'index.c',
+  'late_swap.c',
   'postpone.c',
   'rules.c',
   'swap_lock.c',

@@ -1,4 +1,5 @@
 /* Answers dbt's VACUUM at once, and runs it when it can run or when nobody waits for it. */
+#include "rules/engine/dbt.h"
 #include "rules/engine/deferred_vacuum.h"
 #include "rules/rules.h"
 
@@ -24,7 +25,8 @@ static char *analyze_sql(const struct rule_input *input)
     buffer_add_text(&sql,
                     vacuum->clauses & CLAUSE_SKIP_LOCKED ? "ANALYZE (SKIP_LOCKED)" : "ANALYZE");
     for (size_t i = 0; i < vacuum->table_count; i++)
-        buffer_printf(&sql, "%s %s", i ? "," : "", vacuum->tables[i].spelled);
+        buffer_printf(&sql, "%s %s", i ? "," : "",
+                      dbt_current_name(input->memory, &vacuum->tables[i])->spelled);
     return buffer_take(&sql);
 }
 

@@ -61,18 +61,12 @@ static enum verdict forward_unknown(struct relay *relay, const struct frame *fra
 
 /*
  * Inside a block, a job runs the postponed statements ahead of its own. Outside one they need a
- * transaction to themselves, since the statement may refuse to share one.
+ * transaction to themselves, since the statement may refuse to share one. A rename does not.
  */
 static bool job_can_carry_postponed(const struct relay *relay, const struct script *script)
 {
-    if (!memory_has_postponed(&relay->memory) || transaction_in_block(&relay->transaction))
-        return true;
-    const struct session_facts facts = session_facts_of(relay);
-    struct planner planner = session_planner(relay, &facts);
-    bool can = script_is_single(script) && planner_spares_postponed(&planner, script->statements);
-
-    memory_free(&planner.memory);
-    return can;
+    return transaction_in_block(&relay->transaction) ||
+           (script_is_single(script) && script->kinds == KIND(RENAME));
 }
 
 /* For a message whose names could not be read. If no more is to come, the server will object. */
