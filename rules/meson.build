@@ -97,6 +97,7 @@ rule_sources = files(
   'drop_retry.c',
   'incremental.c',
   'index.c',
+  'keep_views.c',
   'late_swap.c',
   'postpone.c',
   'rules.c',
