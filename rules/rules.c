@@ -4,6 +4,7 @@ const struct rule *const RULES[] = {
     &RULE_LATE_SWAP, /* decides whether a rename runs now, which the others may ask */
     &RULE_ANALYZE,   /* ahead of any lock that keeps readers out */
     &RULE_AUDIT,     /* looks before the indexes go */
+    &RULE_SWAP_LOCK, &RULE_KEEP_VIEWS,  &RULE_KEEP_POLICIES,
     &RULE_INDEX, /* drops under the lock that the three above have taken */
     &RULE_CONTRACT,  &RULE_CASCADE,     &RULE_DROP_RETRY,
     &RULE_POSTPONE, /* a VACUUM that it defers does not take the mutex yet */

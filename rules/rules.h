@@ -10,6 +10,7 @@ extern const struct rule RULE_CONTRACT;
 extern const struct rule RULE_DROP_RETRY;
 extern const struct rule RULE_INCREMENTAL;
 extern const struct rule RULE_INDEX;
+extern const struct rule RULE_KEEP_POLICIES;
 extern const struct rule RULE_KEEP_VIEWS;
 extern const struct rule RULE_LATE_SWAP;
 extern const struct rule RULE_POSTPONE;

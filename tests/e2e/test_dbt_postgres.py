@@ -117,8 +117,9 @@ def test_the_vacuums_of_four_threads_overlap_directly_and_take_turns_through_the
 
 
 def test_what_a_rebuild_removes_goes_unsaid_directly_and_is_logged_by_the_proxy(
-    db, proxy, dbt_project
+    db, start_proxy, dbt_project
 ):
+    proxy = start_proxy(db, "--disable", "keep-views")
     project = dbt_project({"models/keyed.sql": model(post_hook=INDEX_HOOK)})
     project.run(db)
 
@@ -182,7 +183,10 @@ def test_named_constraints_fail_a_direct_rebuild_and_not_one_through_the_proxy(
     assert proxy.events("index_missing") == []
 
 
-def test_colliding_drops_fail_a_model_directly_and_not_through_the_proxy(db, proxy, dbt_project):
+def test_colliding_drops_fail_a_model_directly_and_not_through_the_proxy(
+    db, start_proxy, dbt_project
+):
+    proxy = start_proxy(db, "--disable", "keep-views,swap-lock")
     db.admin(f"alter database {db.dbname} set deadlock_timeout = '20ms'")
     project = dbt_project({"models/a.sql": model(), "models/b.sql": model()})
     project.run(db)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.proxy import run_ddlgate
+from support.rebuild import statements
 
 RENAME = 'alter table "db"."public"."x" rename to "x__dbt_backup"'
 DROP = 'drop table if exists "db"."public"."x__dbt_backup" cascade'
@@ -23,7 +24,12 @@ def rules(sql, *options):
 
 def test_names_the_rules_for_each_statement():
     claimed = rules(f"select 1; {RENAME}; vacuum s.x; {DROP}")
-    assert claimed == ["", "audit, index", "vacuum", "cascade, drop-retry"]
+    assert claimed == [
+        "",
+        "audit, swap-lock, keep-views, keep-policies, index",
+        "vacuum",
+        "swap-lock, cascade, drop-retry",
+    ]
 
 
 def test_follows_transactions():
@@ -31,8 +37,17 @@ def test_follows_transactions():
     assert rules(sql)[1::2] == ["postpone", "postpone", "vacuum"]
 
 
+def test_follows_a_swap_to_its_commit():
+    steps = statements("create index i on s.x (a)")
+    claimed = rules(";".join(steps))
+
+    assert ["late-swap" in names for names in claimed[2:]] == [True, True, True, False, False]
+    assert {"analyze", "swap-lock", "keep-views", "index"} <= set(claimed[5].split(", "))
+    assert 'sent instead: create index i on s. "x__dbt_tmp" (a)' in explain(";".join(steps))
+
+
 def test_takes_the_proxys_options():
-    assert rules(RENAME, "--disable", "audit") == ["index"]
+    assert rules(RENAME, "--disable", "audit,swap-lock,keep-views,keep-policies") == ["index"]
     assert "sent at disconnect: vacuum s.x" in explain("vacuum s.x", "--vacuum-mode=background")
 
 
@@ -41,8 +56,9 @@ def test_shows_the_sql_that_the_proxy_sends(start_proxy, db):
     db.sql("create table x (n int)")
     wire = start_proxy(db, "--disable", "audit").wire(application_name="dbt")
     assert wire.query(sql).errors == []
-    [block] = re.findall(r"sent first.*?: (.*)", explain(sql, "--disable", "audit"))
-    assert any(block in sent for sent in db.statements(wire.pid))
+    blocks = re.findall(r"sent first.*?: (.*)", explain(sql, "--disable", "audit"))
+    [sent] = db.statements(wire.pid)
+    assert [block in sent for block in blocks] == [True] * len(blocks) != []
 
 
 def test_redshift_has_its_own_grammar_and_no_index_rule():

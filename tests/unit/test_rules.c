@@ -76,9 +76,9 @@ TEST(only_the_index_rule_and_the_mutex_apply_to_other_clients)
 
 TEST(the_audit_looks_before_the_indexes_go)
 {
-    assert_rules(RENAME, "audit index");
+    assert_rules(RENAME, "audit swap-lock keep-views keep-policies index");
     assert_string_equal(RULES[plan_find(plan, WHEN_EARLY)->rule]->name, "audit");
-    assert_string_equal(RULES[plan_find(plan, WHEN_BEFORE)->rule]->name, "index");
+    assert_string_equal(RULES[plan_find(plan, WHEN_BEFORE)->rule]->name, "swap-lock");
 }
 
 TEST(redshift_is_sent_no_do_block)
@@ -98,12 +98,13 @@ TEST(a_role_without_plpgsql_is_sent_no_do_block)
 TEST(a_disabled_rule_leaves_the_others)
 {
     disable("index");
-    assert_rules(RENAME, "audit");
+    assert_rules(RENAME, "audit swap-lock keep-views keep-policies");
 }
 
 TEST(names_reach_our_sql_only_as_data)
 {
-    assert_rules("alter table \"é'; $$ boom\" rename to x__dbt_backup", "audit index");
+    assert_rules("alter table \"é'; $$ boom\" rename to x__dbt_backup",
+                 "audit swap-lock keep-views keep-policies index");
     for (size_t i = 0; i < plan->count; i++) {
         assert_null(strstr(plan->actions[i].sql, "boom"));
         for (const char *at = plan->actions[i].sql; *at; at++)
@@ -153,7 +154,7 @@ TEST(incremental_models_are_vacuumed_if_asked_but_snapshots_are_not)
 
 TEST(a_drop_is_retried_only_on_deadlock_and_only_when_alone)
 {
-    assert_rules(DROP, "cascade drop-retry");
+    assert_rules(DROP, "swap-lock cascade drop-retry");
     assert_true(plan->retries[0]->wanted("40P01", ""));
     assert_false(plan->retries[0]->wanted("42501", ""));
     assert_rules("select 1; " DROP, "cascade");

@@ -1,0 +1,49 @@
+/* Carries row security over to a rebuilt table, and re-points other tables' policies that read it.
+ */
+#include "rules/engine/dbt.h"
+#include "rules/engine/swap.h"
+#include "rules/engine/template.h"
+#include "rules/rules.h"
+#include "rules/sql_texts.h"
+
+/* On the new table these change nothing, so only the statement shows what the user wants. */
+static void note_switches(const struct rule_input *input)
+{
+    const struct statement *alter = input->statement;
+    const struct statement *build = rule_recall(input, REMEMBERED_BUILD);
+    const struct table_name *table = alter->tables;
+
+    if (!build || (table->schema && !table_name_same_schema(table, build->tables)) ||
+        !dbt_is_tmp_of(input->facts->dialect, build->tables[0].name, table->name))
+        return;
+    if (alter->clauses & CLAUSE_DISABLE_ROW_SECURITY)
+        input->memory->flags |= MEMORY_ROW_SECURITY_DISABLED;
+    if (alter->clauses & CLAUSE_NO_FORCE_ROW_SECURITY)
+        input->memory->flags |= MEMORY_ROW_SECURITY_UNFORCED;
+}
+
+static void apply(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *statement = input->statement;
+
+    if (swap_must_finish_before(statement))
+        swap_finish(input, plan, WHEN_EARLY);
+    else if (dbt_renames_to_backup(statement))
+        swap_begin(input, plan);
+    else if (statement->kind == STATEMENT_CREATE_POLICY)
+        template_add(input, plan, WHEN_BEFORE, SQL_DROP_CARRIED_POLICIES,
+                     ARGUMENTS(statement->tables[0].spelled));
+    else if (statement->kind == STATEMENT_ALTER_TABLE &&
+             input->memory->flags & MEMORY_SWAP_UNFINISHED)
+        note_switches(input);
+}
+
+const struct rule RULE_KEEP_POLICIES = {
+    .name = "keep-policies",
+    .kinds = KIND(RENAME) | KIND(CREATE_POLICY) | KIND(ALTER_TABLE) | SWAP_FINISHING_KINDS,
+    .only_dbt = true,
+    .only_postgres = true,
+    .needs_blocks = true,
+    .apply = apply,
+    .at_commit = swap_finish_at_commit,
+};
