@@ -25,8 +25,9 @@ static void print_actions(const struct plan *plan, enum when when)
         [WHEN_CLIENT_LEAVES] = "sent at disconnect",
     };
 
-    for (const struct action *action = plan->actions; action < plan->actions + plan->count;
-         action++) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct action *action = &plan->actions[i];
+
         if (action->when != when)
             continue;
         char *own = action->sql ? NULL : statement_redacted(action->subject);

@@ -26,8 +26,9 @@ static void add_actions(struct steps *steps, struct planned *planned, enum when 
 {
     const struct plan *plan = &planned->plan;
 
-    for (const struct action *action = plan->actions; action < plan->actions + plan->count;
-         action++) {
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct action *action = &plan->actions[i];
+
         if (action->when == when)
             add_action(steps, planned, action, undoable);
     }

@@ -88,7 +88,9 @@ static bool spares_postponed(const struct rule_input *input)
 /* Moves the actions of one time to the front part of another plan. */
 static void move_actions(struct plan *to, struct plan *from, enum when when)
 {
-    for (struct action *action = from->actions; action < from->actions + from->count; action++) {
+    for (size_t i = 0; i < from->count; i++) {
+        struct action *action = &from->actions[i];
+
         if (action->when != when)
             continue;
         to->current_rule = action->rule;
@@ -100,7 +102,9 @@ static void move_actions(struct plan *to, struct plan *from, enum when when)
 
 static void move_deferred(struct plan *to, struct plan *from)
 {
-    for (struct action *action = from->actions; action < from->actions + from->count; action++) {
+    for (size_t i = 0; i < from->count; i++) {
+        struct action *action = &from->actions[i];
+
         if (!action->deferred)
             continue;
         to->current_rule = action->rule;

@@ -4,6 +4,7 @@ import pytest
 
 from support.dbt import SCHEMA, TIMEOUT
 from support.swap import deadlocking_drops
+from support.vacuum_setup import obstruct
 from support.vacuums import most_at_once
 from support.wait import wait_until
 
@@ -102,7 +103,7 @@ def test_the_vacuums_of_four_threads_overlap_directly_and_take_turns_through_the
 
     def vacuums_once(endpoint, all_have_arrived):
         earlier = len(db.vacuums())
-        with db.locked("source"):
+        with obstruct(db, "source"):
             run = project.start(endpoint, threads=THREADS)
             wait_until(all_have_arrived, "every thread's VACUUM", TIMEOUT)
         run.wait()
