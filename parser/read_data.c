@@ -14,6 +14,7 @@ static bool take_vacuum_option(struct cursor *cursor, struct statement *statemen
         {"freeze", 0},
         {"verbose", 0},
         {"skip_locked", CLAUSE_SKIP_LOCKED},
+        {"only_database_stats", CLAUSE_ONLY},
     };
 
     for (size_t i = 0; i < COUNT_OF(options); i++) {
@@ -29,7 +30,8 @@ static bool take_vacuum_option(struct cursor *cursor, struct statement *statemen
 static bool take_options(struct cursor *cursor, struct statement *statement)
 {
     if (!cursor_take(cursor, "(")) {
-        while (!cursor_sees(cursor, "skip_locked") && take_vacuum_option(cursor, statement))
+        while (!cursor_sees(cursor, "skip_locked") && !cursor_sees(cursor, "only_database_stats") &&
+               take_vacuum_option(cursor, statement))
             continue;
         return true;
     }
@@ -54,7 +56,9 @@ static bool read_postgres_vacuum(struct cursor *cursor, struct statement *statem
 {
     if (!take_options(cursor, statement))
         return false;
+    statement->clauses |= cursor_at_end(cursor) ? CLAUSE_ALL_TABLES : 0;
     do {
+        statement->clauses |= cursor_sees(cursor, "only") ? CLAUSE_ONLY : 0;
         if (!take_relation_and_columns(cursor, statement))
             return false;
     } while (cursor_take(cursor, ","));

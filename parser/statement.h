@@ -63,6 +63,7 @@ enum clause {
     CLAUSE_NO_FORCE_ROW_SECURITY = 1 << 12,
     CLAUSE_OTHER_ACTION = 1 << 13,
     CLAUSE_PARAMETER = 1 << 14, /* $1 and the like */
+    CLAUSE_ONLY = 1 << 15,      /* a VACUUM leaves out partitions, or all tables */
 };
 
 struct statement {

@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* How long a VACUUM may wait for a lock while it holds the mutex. Each miss doubles it. */
+/*
+ * How long a VACUUM may wait for a lock while it holds the mutex. Each miss doubles it. A VACUUM of
+ * several tables starts over after a miss, so it then waits at least as long as the lost work took.
+ */
 #define FIRST_PATIENCE_MS UINT64_C(50)
 #define DOUBLING_LIMIT 20
 
@@ -33,7 +36,14 @@ static const struct retry WHILE_ANOTHER_RUNS = {
 
 static uint64_t patience_ms(const struct session_facts *facts)
 {
-    return FIRST_PATIENCE_MS << MIN(facts->misses, DOUBLING_LIMIT);
+    return MAX(FIRST_PATIENCE_MS << MIN(facts->misses, DOUBLING_LIMIT), facts->wasted_ms);
+}
+
+/* If not, a look at the locks could find one that is not in the way. */
+static bool knows_tables(const struct statement *vacuum)
+{
+    return (vacuum->table_count || vacuum->clauses & CLAUSE_ALL_TABLES) &&
+           !(vacuum->clauses & CLAUSE_ONLY);
 }
 
 /* As a set-up action the block does not wait, but fails if another transaction is in the way. */
@@ -84,7 +94,7 @@ static void apply(const struct rule_input *input, struct plan *plan)
     plan_add_retry(plan, &WHILE_ANOTHER_RUNS);
     if (facts->dialect->redshift || !facts->can_resend)
         return;
-    if (may_miss && facts->misses < CHECKED_ATTEMPTS)
+    if (may_miss && facts->misses < CHECKED_ATTEMPTS && knows_tables(input->statement))
         add_wait(input, plan, WHEN_SET_UP);
     if (facts->can_clean_up && (may_miss || facts->is_deferred))
         add_settings(input, plan, may_miss);

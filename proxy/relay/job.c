@@ -231,8 +231,9 @@ static void plan(struct job *job)
 
 static void await_table(struct job *job)
 {
-    if (!job->misses++)
+    if (job->outcome == OUTCOME_MISS && !job->misses++)
         job->first_miss_at = now();
+    job->still_blocked = false;
     plan(job);
     job_send_actions(job, WHEN_BLOCKED);
     enter(job, JOB_AWAITING_TABLE);
@@ -287,10 +288,12 @@ static void after_own_batch(struct job *job)
 {
     if (job->outcome == OUTCOME_SUCCESS && job->relay->presence == CLIENT_ANNOUNCED)
         job_set_failure(job, "08003", NULL, NULL);
-    if (job->outcome == OUTCOME_SUCCESS)
-        enter(job, JOB_AWAITING_LOCK);
-    else
+    if (job->outcome != OUTCOME_SUCCESS)
         clean_up(job);
+    else if (job->still_blocked && !job->cancelled)
+        await_table(job);
+    else
+        enter(job, JOB_AWAITING_LOCK);
 }
 
 void job_advance(struct job *job)

@@ -150,6 +150,7 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
         job->outcome = OUTCOME_RETRY;
     } else if (is_miss(job, sqlstate)) {
         job->outcome = OUTCOME_MISS;
+        job->wasted_ms = now() - job->lock->sent_at;
     } else if (stand_back(job, step, sqlstate)) {
         job->outcome = OUTCOME_REPLAN;
     } else {
@@ -279,6 +280,9 @@ enum verdict job_on_reply(struct job *job, const struct frame *frame)
         return on_step_reply(job, frame);
     if (job->state == JOB_AWAITING_PROBE && frame->type == MSG_DATA_ROW)
         job->relay->blocks = BLOCKS_RUN;
+    if (job->state == JOB_AWAITING_TABLE && frame->type == MSG_NOTICE)
+        job->still_blocked |=
+            strcmp(message_field(frame->body, FIELD_SQLSTATE), SQLSTATE_STILL_BLOCKED) == 0;
     if (frame->type != MSG_ERROR)
         return DROP;
     return job->state == JOB_AWAITING_PROBE ? fail(job, frame, false) : on_aside_error(job, frame);

@@ -76,6 +76,7 @@ static struct session_facts facts_of(const struct job *job)
     facts.can_defer &= !facts.is_deferred;
     facts.misses = job->misses;
     facts.blocked_ms = job->misses ? now() - job->first_miss_at : 0;
+    facts.wasted_ms = job->wasted_ms;
     if (job->lock && job->lock->deadline != UINT64_MAX)
         facts.time_left_ms = MAX(job->lock->deadline, now() + 1) - now();
     return facts;

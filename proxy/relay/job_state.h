@@ -53,6 +53,8 @@ struct job {
     struct lock_wait *lock;
     unsigned misses;
     uint64_t first_miss_at;
+    uint64_t wasted_ms;
+    bool still_blocked;        /* the action that waits for the table has asked to be sent again */
     const struct retry *retry; /* that the latest error asked for */
     unsigned retries;
     uint64_t retry_at;

@@ -10,6 +10,9 @@
 #define SQLSTATE_DECLINED "DG002"
 #define SQLSTATE_REFUSED "DG003"
 
+/* By this notice a WHEN_BLOCKED action asks to be sent again, in a new transaction. */
+#define SQLSTATE_STILL_BLOCKED "DG010"
+
 /* A set of rules: a bit for each index into RULES. */
 typedef uint32_t rule_set;
 

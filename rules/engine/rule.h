@@ -26,6 +26,7 @@ struct session_facts {
     /* For a statement that takes a lock. */
     unsigned misses;
     uint64_t blocked_ms;   /* since the first miss */
+    uint64_t wasted_ms;    /* how long the latest attempt that missed had run */
     uint64_t time_left_ms; /* until the wait limit; 0 for none */
 };
 

@@ -17,12 +17,13 @@ BEGIN
             AND (relhasindex OR EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = target)));
 
     -- A transaction that has locked only an index may want the table next, so it gets a moment to
-    -- finish before the table is locked.
+    -- finish before the table is locked: 2 s, or a third of the statement's time.
     FOR pause IN 1..CASE WHEN moved = '{}' THEN 100 ELSE 0 END LOOP
         EXIT WHEN NOT EXISTS (
             SELECT FROM @other_locks l
             WHERE relation = target OR relation IN (SELECT indexrelid FROM pg_index WHERE indrelid = target)
             GROUP BY virtualtransaction HAVING bool_and(relation <> target));
+        EXIT WHEN pause * interval '60 ms' > NULLIF(current_setting('statement_timeout')::interval, '0');
         PERFORM pg_sleep(0.02);
     END LOOP;
 

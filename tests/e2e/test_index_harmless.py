@@ -174,3 +174,26 @@ def test_the_first_line_of_a_blocked_rename_says_what_it_is_for(db, proxy):
         shown = db.value("select query from pg_stat_activity where pid = %s", [wire.pid])
 
     assert re.fullmatch(rf"/\* ddlgate \(.*index.*\) for: {RENAME} \*/", shown.split("\n")[0])
+
+
+def test_a_held_index_does_not_run_out_the_statement_timeout(compare):
+    def scenario(wire):
+        with compare.db.wire() as other:
+            succeed(other, "begin", "comment on index t_a is 'x'")
+            return succeed(wire, RENAME)
+
+    compare.run(TABLE, scenario, statement_timeout="1500")
+
+
+def test_many_held_indexes_make_no_deadlock(db, proxy, background):
+    names = [f"t_{number}" for number in range(12)]
+    db.sql(";".join([TABLE, *(f"create index {name} on t (a)" for name in names)]))
+    other = db.wire()
+    succeed(other, "begin", *(f"comment on index {name} is 'x'" for name in names))
+    wire = proxy.wire()
+    renaming = background(succeed, wire, "begin", RENAME, "rollback")
+    wait_until(lambda: renaming.done() or wire.pid in db.blocked())
+
+    succeed(other, "table t", "commit")
+
+    renaming.result()

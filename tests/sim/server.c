@@ -57,6 +57,8 @@ static const char *meet_trouble(struct server *server, struct peer *peer, struct
     trouble->times--;
     if (trouble->report)
         send_report(peer, trouble->report);
+    if (trouble->notice)
+        send_fields(peer, MSG_NOTICE, trouble->notice, NULL);
     return trouble->sqlstate;
 }
 

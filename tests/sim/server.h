@@ -13,6 +13,7 @@ struct trouble {
     const char *on;
     unsigned times;
     const char *report;   /* JSON, raised as our SQL would */
+    const char *notice;   /* the SQLSTATE of a notice to raise */
     const char *sqlstate; /* to fail with, or NULL */
     const char *message;
 };

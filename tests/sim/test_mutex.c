@@ -132,6 +132,42 @@ TEST(a_vacuum_that_meets_a_lock_waits_outside_the_mutex_and_is_sent_again)
     assert_int_equal(count_logged("vacuum_finished", "waited_ms=30000"), 1);
 }
 
+TEST(the_wait_for_the_table_is_sent_again_for_as_long_as_it_asks)
+{
+    struct link *blocked = start_blocked();
+
+    blocked->server.trouble =
+        (struct trouble){.on = "$ddlgate$", .times = 2, .notice = SQLSTATE_STILL_BLOCKED};
+    stop_stalling(blocked);
+    assert_replies(blocked, "VACUUM <I>");
+    assert_ran(blocked, "DO DO DO " ONE_ATTEMPT);
+}
+
+TEST(a_cancel_between_two_waits_for_the_table_is_not_lost)
+{
+    struct link *blocked = start_blocked();
+
+    blocked->server.trouble =
+        (struct trouble){.on = "$ddlgate$", .times = 1000, .notice = SQLSTATE_STILL_BLOCKED};
+    assert_true(cancel(blocked));
+    stop_stalling(blocked);
+    assert_replies(blocked, "57014 <I>");
+    assert_ran(blocked, "DO");
+}
+
+TEST(a_vacuum_that_lost_work_to_a_lock_waits_as_long_for_the_next)
+{
+    struct link *holder = start_holder(POSTGRES);
+
+    pass_seconds(20);
+    holder->server.trouble =
+        (struct trouble){.on = "vacuum s.busy", .times = 1, .sqlstate = "55P03"};
+    stop_stalling(holder);
+    assert_replies(holder, "VACUUM <I>");
+    const struct buffer *sent = &holder->session.server.received;
+    assert_non_null(memmem(sent->data, sent->length, "'20000'", strlen("'20000'")));
+}
+
 TEST(a_timeout_in_the_wait_for_the_table_is_the_clients)
 {
     struct link *blocked = start_blocked();
@@ -205,6 +241,9 @@ int main(void)
         IN_BOTH_PROTOCOLS(the_mutex_is_held_until_the_server_of_a_dead_client_closes),
         IN_BOTH_PROTOCOLS(a_waiter_whose_client_is_not_reading_is_passed_over),
         IN_BOTH_PROTOCOLS(a_vacuum_that_meets_a_lock_waits_outside_the_mutex_and_is_sent_again),
+        IN_BOTH_PROTOCOLS(the_wait_for_the_table_is_sent_again_for_as_long_as_it_asks),
+        IN_BOTH_PROTOCOLS(a_cancel_between_two_waits_for_the_table_is_not_lost),
+        IN_BOTH_PROTOCOLS(a_vacuum_that_lost_work_to_a_lock_waits_as_long_for_the_next),
         IN_BOTH_PROTOCOLS(a_timeout_in_the_wait_for_the_table_is_the_clients),
         IN_BOTH_PROTOCOLS(a_vacuum_that_redshift_refuses_is_retried_after_pauses),
         IN_BOTH_PROTOCOLS(retries_end_at_the_wait_limit),

@@ -1,6 +1,7 @@
 -- Runs work. Each item is {"try": [statements], "as": [what to log for each, if anything]}, and its statements
 -- are tried until one succeeds. The client's statement needs no lock on an index, so one that is
--- busy is passed over.
+-- busy is passed over. Only one wait is long: its holder may be waiting for the table, and many
+-- would add up to a deadlock.
 ignored := set_config('lock_timeout', '100ms', true);
 @client_path
 FOREACH item IN ARRAY work LOOP
@@ -19,6 +20,7 @@ FOREACH item IN ARRAY work LOOP
                     THEN pg_catalog.jsonb_build_object('event', 'ran', 'sql', choice.logged) END;
                 EXIT;
             EXCEPTION WHEN OTHERS OR assert_failure THEN
+                ignored := pg_catalog.set_config('lock_timeout', '1ms', true);
                 outcome := pg_catalog.jsonb_build_object('event', 'rewrite_skipped',
                     'sql', COALESCE(choice.logged, choice.statement), 'sqlstate', SQLSTATE);
             END;

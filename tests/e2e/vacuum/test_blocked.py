@@ -131,7 +131,9 @@ def test_an_advisory_lock_in_the_chain_makes_no_deadlock(db, endpoint):
     [
         ("lock_timeout = 10", "55P03"),
         ("lock_timeout = 300", "55P03"),
+        ("lock_timeout = 1200", "55P03"),
         ("statement_timeout = 300", "57014"),
+        ("statement_timeout = 1200", "57014"),
     ],
 )
 def test_the_users_timeouts_end_the_wait_as_they_do_directly(db, proxy, send, setting, sqlstate):
@@ -256,3 +258,60 @@ def test_a_waiter_is_not_told_of_a_table_in_another_database(db, other, start_pr
 
         assert "the VACUUM of secret" in near.read_until().errors[0]["M"]
         assert "the VACUUM of a table in another database" in far.read_until().errors[0]["M"]
+
+
+@pytest.mark.parametrize(
+    "build", ["create index concurrently on mine (b)", "reindex table concurrently mine"]
+)
+def test_a_concurrent_index_build_does_not_deadlock_with_the_wait(db, endpoint, build):
+    writer = hold(db, "insert into mine values (1)")
+    builder = start_query(db, build)
+    db.wait_until_blocked(builder.pid)
+    vacuum = start_query(endpoint, "vacuum mine")
+    db.wait_until_blocked(vacuum.pid)
+
+    writer.query("commit")
+
+    assert builder.read_until().errors == []
+    assert_vacuumed(vacuum)
+
+
+def test_the_wait_does_not_hold_up_an_index_build_on_another_table(db, endpoint):
+    with db.locked("mine"):
+        db.wait_until_blocked(start_query(endpoint, "vacuum mine").pid)
+        succeed(db.wire(), "create index concurrently on child (a)")
+
+
+def test_a_true_deadlock_is_found_by_the_server(db, endpoint):
+    wire = endpoint.wire()
+    succeed(wire, "select pg_advisory_lock(1)")
+    holder = db.wire(user=SUPERUSER, deadlock_timeout="1h")
+    holder.send(messages.query("begin; analyze mine; select pg_advisory_lock(1)"))
+    db.wait_until_blocked(holder.pid)
+
+    assert wire.query("vacuum mine").sqlstates == ["40P01"]
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "vacuum"),
+    [
+        ("comment on index mine_pkey is 'x'", "vacuum mine"),
+        ("alter index mine_pkey rename to other", "vacuum"),
+        ("insert into mine values (1)", "vacuum mine"),
+        ("analyze mine", "vacuum summary nonsense"),
+        ("analyze mine", "vacuum (only_database_stats)"),
+        ("analyze child", "vacuum only parent"),
+    ],
+)
+def test_a_lock_that_is_not_in_the_way_is_not_waited_for(compare, obstacle, vacuum):
+    def scenario(wire):
+        with hold(compare.db, obstacle):
+            return wire.query(vacuum)
+
+    compare.run(SETUP, scenario, lock_timeout="5s")
+
+
+def test_a_replication_connection_can_vacuum(db, endpoint):
+    wire = endpoint.wire(user=SUPERUSER, replication="database")
+
+    assert succeed(wire, "vacuum mine", "vacuum mine").kinds == "CZCZ"
