@@ -35,12 +35,20 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
     return told ? DROP : FORWARD;
 }
 
+static void doubt_role(struct relay *relay)
+{
+    if (relay->role_may_revert && !relay->parameters.imitation)
+        relay->blocks = BLOCKS_UNPROVEN;
+}
+
 static void note_tag(struct relay *relay, const char *tag)
 {
-    /* The role may have changed. */
-    if ((strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0) &&
-        !relay->parameters.imitation)
-        relay->blocks = BLOCKS_UNPROVEN;
+    bool sets =
+        strcmp(tag, "SET") == 0 || strcmp(tag, "RESET") == 0 || strcmp(tag, "DISCARD ALL") == 0;
+
+    relay->role_may_revert |= sets;
+    if (sets || strcmp(tag, "ROLLBACK") == 0)
+        doubt_role(relay);
     /* A portal's name may now be given to a cursor, which must not inherit its plan. */
     if (strncmp(tag, "CLOSE CURSOR", strlen("CLOSE CURSOR")) == 0)
         prepared_forget_all(&relay->portals);
@@ -77,6 +85,8 @@ static void on_transaction_end(struct relay *relay, enum fate fate)
         memory_on_commit(&relay->memory);
     else
         memory_on_rollback(&relay->memory);
+    doubt_role(relay);
+    relay->role_may_revert = false;
     txn_store_on_end(&relay->store, fate);
     progress_on_fate(&relay->progress, relay->conn, fate);
     /* The client's portals are gone. Any that it has made since are yet to be confirmed. */

@@ -21,6 +21,7 @@ struct relay {
         BLOCKS_RUN,
         BLOCKS_REFUSED,
     } blocks;
+    bool role_may_revert; /* when the transaction, or a part of it, is over */
     bool probed;          /* or found to need no probe, after the login */
     bool told_of_refusal; /* in the log */
 

@@ -83,6 +83,19 @@ TEST(a_change_of_role_makes_the_next_block_doubtful_again)
     assert_exchange(dbt, RENAME, "ALTER <T>");
 }
 
+TEST(so_does_the_end_of_a_local_role)
+{
+    struct link *dbt = connect_failing_blocks(POSTGRES, NULL);
+
+    assert_exchange(dbt, "begin", "BEGIN <T>");
+    assert_exchange(dbt, "set local role other", "SET <T>");
+    assert_exchange(dbt, RENAME, "ALTER <T>");
+    assert_exchange(dbt, "commit", "COMMIT <I>");
+    dbt->server.trouble.sqlstate = "42501";
+    assert_exchange(dbt, "begin", "BEGIN <T>");
+    assert_exchange(dbt, RENAME, "ALTER <T>");
+}
+
 TEST(a_server_that_imitates_postgres_is_probed_before_any_transaction)
 {
     struct link *dbt = connect_failing_blocks("13.14.0", "0A000");
@@ -123,6 +136,7 @@ int main(void)
         IN_SIMPLE_PROTOCOL(a_table_named_transactions_is_like_any_other),
         IN_BOTH_PROTOCOLS(a_lock_timeout_in_a_block_is_the_clients_own),
         IN_BOTH_PROTOCOLS(a_change_of_role_makes_the_next_block_doubtful_again),
+        IN_BOTH_PROTOCOLS(so_does_the_end_of_a_local_role),
         IN_BOTH_PROTOCOLS(a_server_that_imitates_postgres_is_probed_before_any_transaction),
         IN_BOTH_PROTOCOLS(an_imitation_that_passes_the_probe_gets_the_rules),
         IN_BOTH_PROTOCOLS(an_imitation_is_sent_no_block_for_a_vacuum),
