@@ -73,7 +73,7 @@ static void after_command(int status)
     running = false;
     exit_status = status;
     uv_close((uv_handle_t *)&child, NULL);
-    /* Anything that it left behind must not keep us, but what is owed still runs. */
+    /* Anything that it left behind must not keep us, but what is deferred still runs. */
     conns_drop_clients();
     service_drain(0);
 }

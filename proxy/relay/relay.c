@@ -53,7 +53,7 @@ static void check_client_gone(struct relay *relay)
         conn_drop_client(conn);
     if (conn->client && conn->requests.lost && inject_drain(relay))
         relay_refuse(relay, "08P01", "the client sent a message of impossible length");
-    /* A client that has only shut its sending side is still owed its replies. */
+    /* A client that has only shut its sending side must still get its replies. */
     if (!conn->client || (conn->client->ended && conn->requests.starved))
         session_on_client_left(relay);
 }

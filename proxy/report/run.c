@@ -90,7 +90,7 @@ static struct build *add_build(const struct moment *moment, bool background)
     return build;
 }
 
-/* An owed VACUUM can run after its model has ended, or during the connection's next model. */
+/* A deferred VACUUM can run after its model has ended, or during the connection's next model. */
 static struct build *build_of(const struct moment *moment)
 {
     struct session *session = moment->session;

@@ -1,4 +1,4 @@
-/* The requests that the server has yet to answer, each with who is owed the reply. */
+/* The requests that the server has yet to answer, each with the owner of its reply. */
 #pragma once
 
 #include "proxy/wire/prepared.h"

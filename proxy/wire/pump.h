@@ -36,7 +36,7 @@ struct pump {
 
     bool lost;     /* a length was impossible, so nothing more can be framed */
     bool starved;  /* all that has arrived is dealt with, or is part of an unfinished message */
-    bool yielding; /* in the midst of a long backlog, until its owner has let others have a turn */
+    bool yielding; /* in the midst of a long backlog, until its owner has let others run */
     size_t bulk;   /* bytes since the last message that was not bulk */
 
     struct buffer backlog;

@@ -149,8 +149,8 @@ def test_nohup_still_shields_the_command(launch):
 
 
 @pytest.fixture
-def owing(launch, db):
-    """A run whose command has ended, while the VACUUM that it is owed waits for a lock."""
+def deferring(launch, db):
+    """A run whose command has ended, while its deferred VACUUM waits for a lock."""
     db.sql("create table m (n int)")
     with db.locked("m") as lock:
         run = launch("--vacuum-mode", "background", *as_dbt("vacuum public.m"))
@@ -160,8 +160,8 @@ def owing(launch, db):
         yield run, lock
 
 
-def test_owed_vacuum_is_waited_for(owing, db):
-    run, lock = owing
+def test_deferred_vacuum_is_waited_for(deferring, db):
+    run, lock = deferring
     run.wait_for("vacuums_owed=1", count=2)
     lock.commit()
     assert run.wait() == 0
@@ -170,16 +170,16 @@ def test_owed_vacuum_is_waited_for(owing, db):
     assert "for its turn to vacuum public.m" in run.output()
 
 
-def test_owed_vacuum_that_fails_fails_the_run(owing, db):
-    run, _ = owing
+def test_deferred_vacuum_that_fails_fails_the_run(deferring, db):
+    run, _ = deferring
     db.admin("select pg_cancel_backend(%s)", db.blocked())
     assert run.wait() == 1
-    assert "model.shop.m: an owed VACUUM failed with 57014" in run.output()
+    assert "model.shop.m: a deferred VACUUM failed with 57014" in run.output()
     assert "ddlgate changed nothing." in run.output()
 
 
-def test_signal_abandons_what_is_owed_and_fails_the_run(owing):
-    run, _ = owing
+def test_signal_abandons_what_is_deferred_and_fails_the_run(deferring):
+    run, _ = deferring
     os.kill(run.pid, signal.SIGINT)
     assert run.wait() != 0
     assert "abandoned" in run.output()

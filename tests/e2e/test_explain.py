@@ -18,13 +18,13 @@ def explain(sql, *options):
 
 
 def rules(sql, *options):
-    """For each statement, the rules that claim it."""
+    """For each statement, the rules that match it."""
     return re.findall(r"^\d+\. .*\n   (?:rule: (.*)|no rule)", explain(sql, *options), re.M)
 
 
 def test_names_the_rules_for_each_statement():
-    claimed = rules(f"select 1; {RENAME}; vacuum s.x; {DROP}")
-    assert claimed == [
+    matched = rules(f"select 1; {RENAME}; vacuum s.x; {DROP}")
+    assert matched == [
         "",
         "audit, swap-lock, keep-views, keep-policies, index",
         "vacuum",
@@ -39,10 +39,10 @@ def test_follows_transactions():
 
 def test_follows_a_swap_to_its_commit():
     steps = statements("create index i on s.x (a)")
-    claimed = rules(";".join(steps))
+    matched = rules(";".join(steps))
 
-    assert ["late-swap" in names for names in claimed[2:]] == [True, True, True, False, False]
-    assert {"analyze", "swap-lock", "keep-views", "index"} <= set(claimed[5].split(", "))
+    assert ["late-swap" in names for names in matched[2:]] == [True, True, True, False, False]
+    assert {"analyze", "swap-lock", "keep-views", "index"} <= set(matched[5].split(", "))
     assert 'sent instead: create index i on s. "x__dbt_tmp" (a)' in explain(";".join(steps))
 
 

@@ -23,7 +23,7 @@ from support.vacuum_setup import (
 from support.vacuums import most_at_once
 from support.wait import wait_until
 
-# "acknowledged" is before the COMMIT, and "due" after it, with the VACUUM waiting for its turn.
+# "acknowledged" is before the COMMIT, and "due" after it, with the VACUUM waiting for the mutex.
 STAGES = [
     "login",
     "idle",

@@ -1,4 +1,4 @@
-"""What no rule claims passes through unchanged."""
+"""What no rule matches passes through unchanged."""
 
 import socket
 

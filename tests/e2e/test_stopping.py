@@ -13,8 +13,8 @@ def table(db):
     db.sql("create table t (n int)")
 
 
-def owe_vacuum(start_proxy, db, *options):
-    """Returns a proxy whose only client has left, and whose owed VACUUM waits for a lock."""
+def defer_vacuum(start_proxy, db, *options):
+    """Returns a proxy whose only client has left, and whose deferred VACUUM waits for a lock."""
     proxy = start_proxy(db, "--vacuum-mode", "background", *options)
     proxy.sql("vacuum public.t", application_name="dbt")
     db.wait_until_blocked()
@@ -56,9 +56,9 @@ def test_queued_vacuums_still_get_their_turn(start_proxy, db):
     assert [wire.read_until().tags for wire in wires] == [["VACUUM"]] * 2
 
 
-def test_owed_vacuum_finishes(start_proxy, db):
+def test_deferred_vacuum_finishes(start_proxy, db):
     with db.locked("t"):
-        proxy = owe_vacuum(start_proxy, db, "--stop-timeout", "none")
+        proxy = defer_vacuum(start_proxy, db, "--stop-timeout", "none")
         proxy.signal(signal.SIGTERM)
         proxy.wait_for("stopping", vacuums_owed=1)
     assert proxy.wait() == 0
@@ -70,7 +70,7 @@ def test_owed_vacuum_finishes(start_proxy, db):
 def test_what_is_abandoned_is_logged(start_proxy, db, timeout):
     db.sql("insert into t default values")
     with obstruct(db, "t"):
-        proxy = owe_vacuum(start_proxy, db, "--stop-timeout", timeout)
+        proxy = defer_vacuum(start_proxy, db, "--stop-timeout", timeout)
         idle, queued, not_logged_in = proxy.wire(tls=True), proxy.wire(), proxy.open_wire()
         not_logged_in.start_tls()
         queued.send(messages.query("vacuum t"))

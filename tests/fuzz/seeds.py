@@ -127,7 +127,7 @@ def scram():
 
 
 def sql():
-    texts = sequences.ORDINARY + sequences.CONTROL + sequences.CLAIMED + DEFERRED
+    texts = sequences.ORDINARY + sequences.CONTROL + sequences.MATCHED + DEFERRED
     for path in sorted((ROOT / "tests/unit").glob("test_*.c")):
         literals = re.findall(r'"((?:[^"\\\n]|\\.)+)"', path.read_text())
         texts += [re.sub(r'\\(["\\])', r"\1", literal) for literal in literals]

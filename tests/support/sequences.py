@@ -46,7 +46,7 @@ CONTROL = [
     "rollback to p",
 ]
 # Each VACUUM is unqualified, since dbt's others may be postponed, which is meant to show.
-CLAIMED = [
+MATCHED = [
     *["vacuum sink", "alter table s.t rename to t__dbt_backup"] * 3,
     "/* é */ vacuum (analyze) t",
     "vacuum missing",
@@ -152,7 +152,7 @@ class _Dice(random.Random):
         return self.choices(steps, weights)[0]
 
     def sql(self):
-        sql = self.choice(self.choice([ORDINARY, CONTROL, CLAIMED]))
+        sql = self.choice(self.choice([ORDINARY, CONTROL, MATCHED]))
         return LONG_BLANK + sql if self.random() < 0.02 else sql
 
     def script(self):

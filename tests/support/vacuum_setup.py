@@ -40,7 +40,7 @@ def running(db, endpoint, sql):
 
 
 def queued(proxy, sql):
-    """Returns once this VACUUM is waiting for its turn."""
+    """Returns once this VACUUM is waiting for the mutex."""
     wire = start_query(proxy, sql)
     proxy.wait_for("vacuum_queued", pid=wire.pid)
     return wire
@@ -53,7 +53,7 @@ def assert_vacuumed(*wires):
 
 
 def wait_until_free(proxy):
-    """Waits until nothing holds, awaits or owes a turn. The proxy needs WITH_STATUS."""
+    """Waits until no VACUUM is running, waiting or deferred. The proxy needs WITH_STATUS."""
     wait_until(
         lambda: not any(map(proxy.status().get, ("holders", "waiters", "owed"))),
         "the mutex to be free",

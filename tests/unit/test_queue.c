@@ -167,7 +167,8 @@ static void check_status(void)
     json_decref(status);
 }
 
-/* The oldest waiter is hindered only by holders, and none can join them, so its turn must come. */
+/* The oldest waiter is hindered only by holders, and none can join them, so it must get the lock.
+ */
 static void check_against_specification(void)
 {
     for (struct client *due; (due = first_that_may_run());)

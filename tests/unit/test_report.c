@@ -427,7 +427,7 @@ TEST(a_thousand_models_fit_a_screen_and_are_all_on_the_page)
     assert_value("totals.swaps", "998");
     assert_true(count_in(&summary, "\n") < 48);
     assert_non_null(strstr(summary.data, "1000 objects were lost (1000 views):\n"));
-    assert_non_null(strstr(summary.data, "an owed VACUUM did not run"));
+    assert_non_null(strstr(summary.data, "a deferred VACUUM did not run"));
     assert_int_equal(count_in(&page, "<tr id=\"m"), 1000);
     assert_int_equal(count_in(&page, "<a href=\"#m"), 1000);
     assert_int_equal(count_in(&page, "view bi.view_"), 1000);

@@ -95,6 +95,22 @@ TEST(a_role_without_plpgsql_is_sent_no_do_block)
     assert_rules(RENAME, "");
 }
 
+TEST(a_second_rules_deferred_statement_and_retry_join_the_firsts)
+{
+    static const struct retry retries[2];
+    struct plan shared = {0};
+
+    for (size_t i = 0; i < COUNT_OF(retries); i++) {
+        plan_add(&shared, WHEN_CLIENT_LEAVES, xformat("SELECT %zu", i), 0);
+        plan_add_retry(&shared, &retries[i]);
+    }
+    assert_string_equal(shared.actions[0].sql, "SELECT 0");
+    assert_string_equal(shared.actions[1].sql, "SELECT 1");
+    assert_ptr_equal(shared.retries[0], &retries[0]);
+    assert_ptr_equal(shared.retries[1], &retries[1]);
+    plan_free(&shared);
+}
+
 TEST(a_disabled_rule_leaves_the_others)
 {
     disable("index");
@@ -212,6 +228,7 @@ int main(void)
         cmocka_unit_test_setup(the_audit_looks_before_the_indexes_go, as_idle_dbt),
         cmocka_unit_test_setup(redshift_is_sent_no_do_block, as_idle_dbt),
         cmocka_unit_test_setup(a_role_without_plpgsql_is_sent_no_do_block, as_idle_dbt),
+        cmocka_unit_test(a_second_rules_deferred_statement_and_retry_join_the_firsts),
         cmocka_unit_test_setup(a_disabled_rule_leaves_the_others, as_idle_dbt),
         cmocka_unit_test_setup(names_reach_our_sql_only_as_data, as_idle_dbt),
         cmocka_unit_test_setup(a_vacuum_in_a_transaction_is_deferred_and_never_waits, as_idle_dbt),

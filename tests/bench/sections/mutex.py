@@ -101,6 +101,6 @@ def _empty_queue(count):
     return (
         _gap_figures(gaps)
         | joining.cpu("CPU to join the queue, µs", 1e6 / count)
-        | leaving.cpu("CPU to take a turn, µs", 1e6 / count)
+        | leaving.cpu("CPU to take the mutex, µs", 1e6 / count)
         | {"memory for each, KB": growth / count / 1000}
     )

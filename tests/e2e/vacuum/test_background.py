@@ -24,7 +24,7 @@ PLAIN_HOOK = {"post_hook": "vacuum {{ this }}"}
 LATE_HOOK = {"post_hook": {"sql": "vacuum {{ this }}", "transaction": False}}
 
 
-def owe(proxy, table):
+def defer(proxy, table):
     """Returns a dbt connection that has been answered."""
     wire = start_query(proxy, f"vacuum {table}", application_name="dbt")
     assert_vacuumed(wire)
@@ -55,7 +55,7 @@ def test_a_dbt_run_ends_while_all_its_vacuums_still_wait(
 def test_it_runs_on_the_clients_own_connection_once_that_is_closed(db, start_proxy):
     create_tables(db, "shop.t")
     proxy = start_proxy(db, *BACKGROUND)
-    wire = owe(proxy, "shop.t")
+    wire = defer(proxy, "shop.t")
     assert wire.query("select 1").tags == ["SELECT 1"]
     assert db.vacuums() == []
 
@@ -71,7 +71,7 @@ def test_past_the_bound_on_kept_connections_dbt_waits_as_usual(db, start_proxy):
     obstacle = obstruct(db, "slow")
     running(db, proxy, "vacuum slow")
     for _ in range(KEPT_CONNECTIONS):
-        owe(proxy, "shop.t").close()
+        defer(proxy, "shop.t").close()
 
     one_too_many = start_query(proxy, "vacuum shop.t", application_name="dbt")
 
@@ -83,7 +83,7 @@ def test_past_the_bound_on_kept_connections_dbt_waits_as_usual(db, start_proxy):
     assert db.vacuum_count("shop.t") == KEPT_CONNECTIONS + 1
     assert most_at_once(db.vacuums()) == 1
 
-    owe(proxy, "shop.t")
+    defer(proxy, "shop.t")
     assert db.vacuum_count("shop.t") == KEPT_CONNECTIONS + 1
 
 
@@ -95,7 +95,7 @@ def test_past_the_bound_on_kept_connections_dbt_waits_as_usual(db, start_proxy):
         ("dbt", "create temporary table t ()", "pg_temp.t"),
     ],
 )
-def test_what_cannot_be_owed_safely_runs_before_it_is_answered(
+def test_what_cannot_be_deferred_safely_runs_before_it_is_answered(
     db, start_proxy, client, setup, table
 ):
     wire = start_proxy(db, *BACKGROUND).wire(application_name=client)
@@ -109,7 +109,7 @@ def test_a_kept_connection_that_dies_is_logged_and_the_next_goes_on(db, start_pr
     proxy = start_proxy(db, *BACKGROUND)
     obstacle = obstruct(db, "slow")
     running(db, proxy, "vacuum slow")
-    kept = owe(proxy, "shop.t")
+    kept = defer(proxy, "shop.t")
     kept.close()
     proxy.wait_for("vacuum_queued", pid=kept.pid)
     behind = queued(proxy, "vacuum shop.next")

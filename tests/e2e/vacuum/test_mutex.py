@@ -13,7 +13,7 @@ TABLES = ";".join(f"create table {name} as select 1 a" for name in ("held", "a",
 
 
 class Holder:
-    """A VACUUM of the table `held` that has its turn, and cannot end until release()."""
+    """A VACUUM of the table `held` that holds the mutex, and cannot end until release()."""
 
     def __init__(self, db, proxy):
         db.sql(TABLES)
@@ -34,7 +34,7 @@ def holder(db, proxy):
     return Holder(db, proxy)
 
 
-def tables_in_turn(db):
+def tables_in_order(db):
     vacuums = db.vacuums()
     assert most_at_once(vacuums) == 1
     return [vacuum.table for vacuum in vacuums]
@@ -55,12 +55,12 @@ def test_waiters_are_served_in_the_order_in_which_they_came(db, holder):
     waiters = [holder.proxy.wire() for _ in order][::-1]
     for table, wire in zip(order, waiters, strict=True):
         holder.queue(query(f"vacuum {table}"), wire=wire)
-    assert tables_in_turn(db) == ["held"]
+    assert tables_in_order(db) == ["held"]
 
     holder.release()
 
     assert_vacuumed(*waiters)
-    assert tables_in_turn(db) == ["held", *order]
+    assert tables_in_order(db) == ["held", *order]
     assert [vacuum.pid for vacuum in db.vacuums()[1:]] == [wire.pid for wire in waiters]
 
 
@@ -94,12 +94,12 @@ def test_every_form_of_vacuum_waits_and_is_answered_as_directly(db, holder):
         ],
     ]
     waiters = [holder.queue(*requests) for requests in forms]
-    assert tables_in_turn(db) == ["held"]
+    assert tables_in_order(db) == ["held"]
 
     holder.release()
 
     proxied = [wire.read_until().comparable() for wire in waiters]
-    assert len(tables_in_turn(db)) == 1 + len(forms)
+    assert len(tables_in_order(db)) == 1 + len(forms)
     assert proxied == [db.wire().exchange(*requests).comparable() for requests in forms]
 
 
@@ -113,7 +113,7 @@ def test_a_cached_statement_waits_though_it_arrives_with_no_sql(db, holder):
     holder.release()
 
     assert wire.read_until(count=2).kinds == "2CZ2CZ"
-    assert tables_in_turn(db) == ["held", "a", "a"]
+    assert tables_in_order(db) == ["held", "a", "a"]
     assert len(holder.proxy.events("vacuum_started", pid=wire.pid)) == 2
 
 
@@ -137,7 +137,7 @@ def test_requests_around_a_waiting_vacuum_keep_their_order(holder):
     assert wire.read_until(count=2).tags == ["VACUUM", "SELECT 1"]
 
 
-def test_each_vacuum_of_one_batch_takes_a_turn_of_its_own(db, holder):
+def test_each_vacuum_of_one_batch_takes_the_mutex_anew(db, holder):
     batch = holder.queue(extended("vacuum a"), extended("vacuum a"), SYNC)
     other = holder.queue(query("vacuum b"))
 
@@ -145,7 +145,7 @@ def test_each_vacuum_of_one_batch_takes_a_turn_of_its_own(db, holder):
 
     assert batch.read_until().tags == ["VACUUM", "VACUUM"]
     assert_vacuumed(other)
-    assert tables_in_turn(db) == ["held", "a", "b", "a"]
+    assert tables_in_order(db) == ["held", "a", "b", "a"]
 
 
 def test_other_work_is_never_held(holder, send):
@@ -198,7 +198,7 @@ def test_a_cancelled_waiter_leaves_and_its_connection_stays_usable(db, holder, r
     holder.release()
     succeed(waiter, "select 1", "vacuum b")
     assert_vacuumed(holder.wire)
-    assert tables_in_turn(db) == ["held", "b"]
+    assert tables_in_order(db) == ["held", "b"]
 
 
 def test_a_cancel_with_the_wrong_key_leaves_the_waiter_in_the_queue(holder):
@@ -220,7 +220,7 @@ def test_a_terminated_waiter_leaves_at_once(db, holder):
     holder.proxy.wait_for("vacuum_cancelled", pid=waiter.pid)
     holder.release()
     succeed(holder.proxy.wire(), "vacuum b")
-    assert tables_in_turn(db) == ["held", "b"]
+    assert tables_in_order(db) == ["held", "b"]
 
 
 @pytest.mark.parametrize("goodbye", [b"", messages.TERMINATE], ids=["silently", "with Terminate"])
@@ -235,7 +235,7 @@ def test_a_waiter_that_disconnects_leaves_at_once(db, holder, goodbye, hang_up):
     db.wait_until_ended(waiter.pid)
     holder.release()
     succeed(holder.proxy.wire(), "vacuum b")
-    assert tables_in_turn(db) == ["held", "b"]
+    assert tables_in_order(db) == ["held", "b"]
 
 
 def test_the_place_is_freed_when_the_holder_is_cancelled(holder):
@@ -276,11 +276,11 @@ def test_the_place_is_kept_while_a_vanished_clients_vacuum_runs(db, holder, hang
 
     waiter = holder.queue()
     succeed(holder.proxy.wire(), "select 1")
-    assert tables_in_turn(db) == ["held"]
+    assert tables_in_order(db) == ["held"]
     holder.release()
 
     assert_vacuumed(waiter)
-    assert tables_in_turn(db) == ["held", "a"]
+    assert tables_in_order(db) == ["held", "a"]
     assert db.vacuum_count("held") == 1
 
 
@@ -299,7 +299,7 @@ def test_the_servers_idle_timeouts_do_not_end_a_waiter(db, holder):
     holder.release()
 
     assert [wire.read_until().kinds for wire in waiters] == ["CZ", "12CZ"]
-    assert tables_in_turn(db) == ["held", "a", "b"]
+    assert tables_in_order(db) == ["held", "a", "b"]
 
 
 def test_the_log_tells_who_waited_for_whom_and_for_how_long(holder):
@@ -330,4 +330,4 @@ def test_a_crowd_of_drivers_never_overlaps(db, proxy, background):
     for client in [background(vacuum_repeatedly, number) for number in range(8)]:
         client.result()
 
-    assert len(tables_in_turn(db)) == 40
+    assert len(tables_in_order(db)) == 40

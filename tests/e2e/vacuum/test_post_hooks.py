@@ -23,8 +23,8 @@ def proxy(start_proxy, db):
 
 
 @pytest.fixture
-def owing(proxy):
-    """A dbt connection whose open transaction has added a row and been promised a VACUUM."""
+def deferring(proxy):
+    """A dbt connection whose open transaction has added a row and deferred a VACUUM."""
     wire = proxy.wire(application_name="dbt")
     wire.query("begin; insert into shop.t values (2)")
     replies = wire.query("vacuum shop.t")
@@ -82,27 +82,27 @@ def test_dbt_is_told_of_each_vacuum_that_did_not_happen(
 
 @pytest.mark.parametrize("protocol", ["query", "extended"])
 @pytest.mark.needs_postgres(15)  # Before that, statistics lag.
-def test_the_client_goes_on_only_after_the_vacuum(db, proxy, owing, protocol):
+def test_the_client_goes_on_only_after_the_vacuum(db, proxy, deferring, protocol):
     assert rows_and_vacuums(db) == (1, 0)
     obstacle = obstruct(db, "shop.t")
 
     for sql in ("commit", "select pg_stat_get_vacuum_count('shop.t'::regclass)"):
-        owing.send(
+        deferring.send(
             messages.query(sql) if protocol == "query" else messages.extended(sql) + messages.SYNC
         )
-    db.wait_until_blocked(owing.pid)
+    db.wait_until_blocked(deferring.pid)
 
-    assert owing.read_until("C").tags == ["COMMIT"]
+    assert deferring.read_until("C").tags == ["COMMIT"]
     assert rows_and_vacuums(db) == (2, 0)
-    assert not owing.has_input()
+    assert not deferring.has_input()
     obstacle.close()
-    replies = owing.read_until(count=2)
+    replies = deferring.read_until(count=2)
     assert replies.tags == ["SELECT 1"]
     assert [int(count) for (count,) in replies.rows] == [1]
 
 
-def test_a_rollback_still_runs_it(db, owing):
-    assert owing.query("rollback").kinds == "CZ"
+def test_a_rollback_still_runs_it(db, deferring):
+    assert deferring.query("rollback").kinds == "CZ"
     assert rows_and_vacuums(db) == (1, 1)
 
 
@@ -111,9 +111,9 @@ def test_a_rollback_still_runs_it(db, owing):
     [b"", messages.TERMINATE, messages.extended("insert into shop.t values (3)")],
     ids=["silently", "with_terminate", "in_mid_batch"],
 )
-def test_a_client_that_leaves_is_rolled_back_and_it_still_runs(db, proxy, owing, last_words):
-    owing.send(last_words)
-    owing.close()
+def test_a_client_that_leaves_is_rolled_back_and_it_still_runs(db, proxy, deferring, last_words):
+    deferring.send(last_words)
+    deferring.close()
     wait_until_free(proxy)
     assert rows_and_vacuums(db) == (1, 1)
 
@@ -129,34 +129,34 @@ def test_an_implicit_transaction_is_never_committed_for_a_client_that_leaves(db,
 
 
 @pytest.mark.parametrize("ending", ["rollback", "commit", "leave"])
-def test_a_failed_transaction_runs_none(db, proxy, owing, ending):
-    assert owing.query("select 1 / 0").status == "E"
+def test_a_failed_transaction_runs_none(db, proxy, deferring, ending):
+    assert deferring.query("select 1 / 0").status == "E"
     if ending == "leave":
-        owing.close()
+        deferring.close()
     else:
-        assert owing.query(ending).tags == ["ROLLBACK"]
-    proxy.wait_for("vacuum_dropped", pid=owing.pid)
+        assert deferring.query(ending).tags == ["ROLLBACK"]
+    proxy.wait_for("vacuum_dropped", pid=deferring.pid)
     wait_until_free(proxy)
     assert rows_and_vacuums(db) == (1, 0)
 
 
-def test_a_transaction_that_recovers_at_a_savepoint_runs_it(db, owing):
+def test_a_transaction_that_recovers_at_a_savepoint_runs_it(db, deferring):
     for sql in ("savepoint s", "select 1 / 0", "rollback to s"):
-        owing.query(sql)
+        deferring.query(sql)
     assert rows_and_vacuums(db) == (1, 0)
-    assert owing.query("commit").kinds == "CZ"
+    assert deferring.query("commit").kinds == "CZ"
     assert rows_and_vacuums(db) == (2, 1)
 
 
 @pytest.mark.parametrize(
     ("function", "sqlstate"), [("pg_cancel_backend", "57014"), ("pg_terminate_backend", "57P01")]
 )
-def test_a_vacuum_that_is_cut_short_says_that_the_commit_stood(db, owing, function, sqlstate):
+def test_a_vacuum_that_is_cut_short_says_that_the_commit_stood(db, deferring, function, sqlstate):
     obstruct(db, "shop.t")
-    owing.send(messages.query("commit"))
-    db.admin(f"select {function}({db.wait_until_blocked(owing.pid)})")
+    deferring.send(messages.query("commit"))
+    db.admin(f"select {function}({db.wait_until_blocked(deferring.pid)})")
 
-    [error] = owing.read_until("E").errors
+    [error] = deferring.read_until("E").errors
     assert error["C"] == sqlstate
     assert COMMIT_STOOD in error["M"]
     assert rows_and_vacuums(db) == (2, 0)
@@ -195,34 +195,34 @@ def test_dbts_comment_is_enough_to_be_taken_for_dbt(db, proxy):
         ("dbt", "begin; vacuum"),
     ],
 )
-def test_what_cannot_be_owed_gets_the_servers_own_refusal(db, proxy, client, sql):
+def test_what_cannot_be_deferred_gets_the_servers_own_refusal(db, proxy, client, sql):
     direct, proxied = (to.wire(application_name=client).query(sql) for to in (db, proxy))
     assert proxied.sqlstates == ["25001"]
     assert proxied.comparable() == direct.comparable()
     assert proxy.status()["owed"] == 0
 
 
-def test_several_failed_vacuums_give_one_error_and_the_good_one_runs(db, proxy, owing):
-    owing.query("vacuum shop.gone; vacuum shop.lost; vacuum shop.t")
+def test_several_failed_vacuums_give_one_error_and_the_good_one_runs(db, proxy, deferring):
+    deferring.query("vacuum shop.gone; vacuum shop.lost; vacuum shop.t")
 
-    replies = owing.query("commit")
+    replies = deferring.query("commit")
 
     assert replies.kinds == "CEZ"
     proxy.wait_for("vacuum_failed", count=2)
     assert rows_and_vacuums(db) == (2, 2)
 
 
-def test_cancelling_a_commit_puts_off_its_other_vacuums(db, proxy, owing):
-    owing.query("vacuum shop.u")
+def test_cancelling_a_commit_puts_off_its_other_vacuums(db, proxy, deferring):
+    deferring.query("vacuum shop.u")
     with obstruct(db, "shop.busy"):
         running(db, proxy, "vacuum shop.busy")
-        owing.send(messages.query("commit"))
-        proxy.wait_for("vacuum_queued", pid=owing.pid)
-        owing.cancel()
+        deferring.send(messages.query("commit"))
+        proxy.wait_for("vacuum_queued", pid=deferring.pid)
+        deferring.cancel()
 
-        replies = owing.read_until()
+        replies = deferring.read_until()
         assert (replies.kinds, replies.sqlstates) == ("CEZ", ["57014"])
-    owing.close()
+    deferring.close()
     wait_until_free(proxy)
     assert (db.vacuum_count("shop.t"), db.vacuum_count("shop.u")) == (0, 1)
 
@@ -236,11 +236,11 @@ def test_a_skipped_table_is_reported_though_warnings_are_off(db, proxy):
     assert wire.query("show client_min_messages").rows == wire.query("select 'error'").rows
 
 
-def test_past_the_limit_on_deferred_statements_the_server_answers_for_itself(db, proxy, owing):
-    assert not owing.query("vacuum shop.t;" * 1023).errors
+def test_past_the_limit_on_deferred_statements_the_server_answers_for_itself(db, proxy, deferring):
+    assert not deferring.query("vacuum shop.t;" * 1023).errors
 
-    assert owing.query("vacuum shop.t").sqlstates == ["25001"]
-    owing.query("rollback")
+    assert deferring.query("vacuum shop.t").sqlstates == ["25001"]
+    deferring.query("rollback")
     proxy.wait_for("vacuum_dropped", count=1024)
 
 

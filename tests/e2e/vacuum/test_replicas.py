@@ -298,11 +298,11 @@ def test_two_dbt_runs_through_three_replicas_outlive_a_replica_and_the_lock_data
         for _ in range(count):
             obstacles.pop(obstructed_vacuum().table).close()
 
-    def tickets(kind, *of):
-        return [ticket for replica in of for ticket in replica.status()[kind]]
+    def locks(kind, *of):
+        return [lock for replica in of for lock in replica.status()[kind]]
 
     def wait_for_all_six_threads():
-        wait_until(lambda: len(tickets("waiters", *replicas)) == 5, "5 waiters", timeout=120)
+        wait_until(lambda: len(locks("waiters", *replicas)) == 5, "5 waiters", timeout=120)
 
     runs = [
         dbt_models(**{name: {"post_hook": f"vacuum {tables[name]}"} for name in team}).start(
@@ -316,8 +316,8 @@ def test_two_dbt_runs_through_three_replicas_outlive_a_replica_and_the_lock_data
     # The holder's replica is killed, and the server goes on with its VACUUM.
     orphan = obstructed_vacuum()
     wait_for_all_six_threads()
-    [doomed] = [replica for replica in replicas if tickets("holders", replica)]
-    caught = {t["node"].split(".")[-1] for k in ("holders", "waiters") for t in tickets(k, doomed)}
+    [doomed] = [replica for replica in replicas if locks("holders", replica)]
+    caught = {t["node"].split(".")[-1] for k in ("holders", "waiters") for t in locks(k, doomed)}
     doomed.kill()
     replicas.remove(doomed)
     obstacles.pop(orphan.table).close()
@@ -331,7 +331,7 @@ def test_two_dbt_runs_through_three_replicas_outlive_a_replica_and_the_lock_data
     lock_db.cluster.start()
     for replica in replicas:
         replica.wait_for("lock_database_up", count=2)
-    let_through = {ticket["pid"] for ticket in tickets("holders", *replicas)}
+    let_through = {lock["pid"] for lock in locks("holders", *replicas)}
     outage_ended = time.time()
     for obstacle in obstacles.values():
         obstacle.close()
