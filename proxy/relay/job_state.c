@@ -68,6 +68,9 @@ static struct session_facts facts_of(const struct job *job)
     facts.can_resend = facts.can_clean_up = job->may_sync;
     if (job->origin == JOB_FOR_EXECUTE) {
         facts.can_resend &= !(statement->clauses & CLAUSE_PARAMETER);
+        /* PostgreSQL refuses a batch's second VACUUM, which a Sync of ours would let through. */
+        facts.can_resend &=
+            !(job->relay->transaction.vacuumed && statement->kind == STATEMENT_VACUUM);
         facts.can_clean_up &= sync_is_next(job->relay);
     } else if (job->origin == JOB_FOR_QUERY) {
         facts.can_resend &= !job->relay->transaction.in_batch;

@@ -64,6 +64,13 @@ const struct action *steps_probe(void)
     return &probe;
 }
 
+/* A later statement that opens an implicit transaction follows the end of all earlier work. */
+static bool can_start_over(const struct steps *steps, const struct planned *planned,
+                           bool can_resend)
+{
+    return planned->position != POSITION_IMPLICIT_LATER && (can_resend || planned > steps->plans);
+}
+
 /* The client's own statement stays outside the guard: it may be one that no savepoint can hold. */
 static void add_statement(struct steps *steps, struct planned *planned, bool probes, bool doubts,
                           bool can_resend)
@@ -73,7 +80,7 @@ static void add_statement(struct steps *steps, struct planned *planned, bool pro
     bool in_block = planned->position == POSITION_IN_BLOCK;
     bool guarded = in_block && (probes || has_flag(plan, last, ACTION_TENTATIVE) ||
                                 (doubts && has_flag(plan, last, ACTION_BLOCK)));
-    bool undoable = in_block ? guarded : planned->position != POSITION_IMPLICIT_LATER && can_resend;
+    bool undoable = in_block ? guarded : can_start_over(steps, planned, can_resend);
     size_t first = steps->count;
 
     if (guarded)
@@ -114,8 +121,8 @@ static const struct planned *place_probe(struct steps *steps, bool can_resend)
     const struct planned *opener = first;
     while (opener > steps->plans && opener->position == POSITION_IMPLICIT_LATER)
         opener--;
-    steps->risks_blocks = opener->position == POSITION_IMPLICIT_LATER ||
-                          (opener->position != POSITION_IN_BLOCK && !can_resend);
+    steps->risks_blocks =
+        opener->position != POSITION_IN_BLOCK && !can_start_over(steps, opener, can_resend);
     bool proves_itself =
         opener == first && has_flag(&first->plan, last_undoable(first), ACTION_BLOCK);
     return proves_itself || steps->risks_blocks ? NULL : opener;

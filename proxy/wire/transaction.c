@@ -48,8 +48,12 @@ static enum fate on_tag(struct transaction *transaction, const char *tag, enum t
 {
     if (strcmp(tag, "ROLLBACK") == 0)
         return on_rollback(transaction, hint);
-    if (commits(tag))
-        return end(transaction, *tag == 'P' ? FATE_PREPARED : FATE_COMMITTED, hint);
+    if (commits(tag)) {
+        enum fate fate = end(transaction, *tag == 'P' ? FATE_PREPARED : FATE_COMMITTED, hint);
+
+        transaction->vacuumed = *tag == 'V';
+        return fate;
+    }
     if (strcmp(tag, "BEGIN") == 0 || strcmp(tag, "START TRANSACTION") == 0)
         transaction->status = STATUS_OPEN;
     transaction->has_savepoints |= hint != HINT_OUR_GUARD && strcmp(tag, "SAVEPOINT") == 0;

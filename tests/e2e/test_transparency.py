@@ -155,6 +155,12 @@ AWKWARD = {
         messages.query("select 1 / 0"),
         messages.execute("p"),
     ],
+    "rename behind the end of a failed transaction, in an open batch": [
+        messages.query("begin; select 1 / 0"),
+        messages.close_statement(),
+        messages.query("commit; alter table s.t rename to t__dbt_backup"),
+    ],
+    "two vacuums in one batch": [messages.extended("vacuum sink")] * 2,
     "rename in a read-only transaction": [messages.query("begin read only"), RENAME],
     "rename beside a suspended portal on the table": [
         messages.query("begin; set local enable_seqscan = off"),
