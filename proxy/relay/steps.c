@@ -162,7 +162,7 @@ struct steps steps_plan(struct planner *planner, struct steps_request request)
     for (size_t i = 0; i < steps.plan_count; i++) {
         struct planned *planned = &steps.plans[i];
 
-        add_statement(&steps, planned, planned == probed, !request.proven, can_resend);
+        add_statement(&steps, planned, probed && planned == probed, !request.proven, can_resend);
         /* A statement that we know nothing of may have changed the role. */
         if (planned->statement && planned->statement->kind == STATEMENT_OTHER)
             request.proven = false;
