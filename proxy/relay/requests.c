@@ -197,9 +197,14 @@ static enum verdict on_query(struct relay *relay, const struct frame *frame)
     return dispatch_query(relay, frame, sql);
 }
 
-static bool binds_tables(kind_set kinds)
+/*
+ * Whether the postponed statements must run before one of these kinds is prepared or bound. Outside
+ * a block they need a transaction to themselves, and once there is a portal no Sync can end one.
+ */
+static bool needs_postponed(const struct relay *relay, kind_set kinds)
 {
-    return !kinds || kinds & BINDING_KINDS;
+    return !kinds || kinds & BINDING_KINDS ||
+           (!transaction_in_block(&relay->transaction) && kinds != KIND(RENAME));
 }
 
 /* Either of script and redacted may be NULL, if there is nothing to remember. */
@@ -232,7 +237,7 @@ static enum verdict dispatch_parse(struct relay *relay, const struct frame *fram
         return HOLD;
     /* The server refuses to prepare several statements. */
     bool wanted = script_is_single(script) && script->kinds != KIND(OTHER);
-    if (binds_tables(wanted ? script->kinds : 0) && awaits_postponed(relay))
+    if (needs_postponed(relay, wanted ? script->kinds : 0) && awaits_postponed(relay))
         return HOLD;
     note_script(relay, script, sql.length);
 
@@ -282,7 +287,7 @@ static enum verdict on_bind(struct relay *relay, const struct frame *frame)
         return collect_names(relay, frame);
 
     struct prepared *source = prepared_open(&relay->statements, source_key, false);
-    if (binds_tables(source ? source->kinds : 0) && awaits_postponed(relay)) {
+    if (needs_postponed(relay, source ? source->kinds : 0) && awaits_postponed(relay)) {
         prepared_close(source);
         return HOLD;
     }
@@ -311,7 +316,7 @@ static enum verdict on_describe(struct relay *relay, const struct frame *frame)
         return collect_names(relay, frame);
 
     struct prepared *statement = prepared_open(&relay->statements, key, false);
-    bool binds = of_statement && binds_tables(statement ? statement->kinds : 0);
+    bool binds = of_statement && needs_postponed(relay, statement ? statement->kinds : 0);
     prepared_close(statement);
     return (binds ? forward_unknown : forward_plain)(relay, frame);
 }

@@ -160,6 +160,15 @@ AWKWARD = {
         messages.close_statement(),
         messages.query("commit; alter table s.t rename to t__dbt_backup"),
     ],
+    "vacuum between two renames under autocommit": [
+        messages.extended(sql) + messages.SYNC
+        for sql in (
+            "create table s.t__dbt_tmp (id int)",
+            "alter table s.t rename to t__dbt_backup",
+            "vacuum t__dbt_backup",
+            "alter table s.t__dbt_tmp rename to t",
+        )
+    ],
     "two vacuums in one batch": [messages.extended("vacuum sink")] * 2,
     "rename in a read-only transaction": [messages.query("begin read only"), RENAME],
     "rename beside a suspended portal on the table": [
