@@ -109,8 +109,10 @@ class Cluster(Endpoint):
         self.sql(f"create database {name} owner {OWNER} template template0 {options}")
         database = Database(self, name)
         if self.version < 15:  # Later versions start out like this.
-            database.admin(
-                f"alter schema public owner to {OWNER}; revoke create on schema public from public"
+            database.sql(
+                f"alter schema public owner to {OWNER}; revoke create on schema public from public",
+                user=SUPERUSER,
+                client_encoding="SQL_ASCII",  # Python lacks some of the server's encodings.
             )
         return database
 
