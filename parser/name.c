@@ -86,6 +86,18 @@ void name_add_quoted(struct buffer *sql, const char *name)
     buffer_add_text(sql, "\"");
 }
 
+char *table_name_sibling(const struct table_name *table, const char *name)
+{
+    struct buffer spelled = {0};
+
+    if (table->schema) {
+        name_add_quoted(&spelled, table->schema);
+        buffer_add_text(&spelled, ".");
+    }
+    name_add_quoted(&spelled, name);
+    return buffer_take(&spelled);
+}
+
 bool table_name_same_schema(const struct table_name *a, const struct table_name *b)
 {
     return a->schema && b->schema ? strcmp(a->schema, b->schema) == 0 : a->schema == b->schema;

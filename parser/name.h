@@ -18,6 +18,9 @@ char *name_decode(const struct source *source, struct token token, char escape);
 
 void name_add_quoted(struct buffer *sql, const char *name);
 
+/* Spells name with the table's schema, if that has one. The caller frees the result. */
+char *table_name_sibling(const struct table_name *table, const char *name);
+
 /* Whether both are spelled with the same schema, or with none. */
 bool table_name_same_schema(const struct table_name *a, const struct table_name *b);
 bool table_name_equals(const struct table_name *a, const struct table_name *b);

@@ -164,3 +164,21 @@ bool read_list_columns(struct cursor *cursor, struct statement *statement)
            (table->schema = take_plain_string(cursor)) &&
            cursor_take(cursor, "order by ordinal_position") && cursor_at_end(cursor);
 }
+
+bool read_list_indexes(struct cursor *cursor, struct statement *statement)
+{
+    if (!cursor_skip_past(cursor, "from pg_index ix") ||
+        !cursor_skip_past(cursor, "where t . relname ="))
+        return false;
+
+    struct table_name *table = statement->tables = xalloc(sizeof(*table));
+    statement->table_count = 1;
+    return (table->name = take_plain_string(cursor)) && cursor_take(cursor, "and n . nspname =") &&
+           (table->schema = take_plain_string(cursor));
+}
+
+bool read_refresh(struct cursor *cursor, struct statement *statement)
+{
+    cursor_take(cursor, "concurrently");
+    return take_table(cursor, statement);
+}

@@ -33,6 +33,16 @@ bool read_rename(struct cursor *cursor, struct statement *statement)
            cursor_at_end(cursor);
 }
 
+static void note_cascading_drop(struct cursor cursor, struct statement *statement)
+{
+    if (!cursor_take(&cursor, "drop") || cursor_sees(&cursor, "constraint"))
+        return;
+    cursor_take(&cursor, "column");
+    cursor_take(&cursor, "if exists");
+    if (take_name(&cursor, statement) && !cursor_sees(&cursor, "cascade"))
+        free(statement->names[--statement->name_count]);
+}
+
 bool read_alter_table(struct cursor *cursor, struct statement *statement)
 {
     static const char *const constraints[] = {
@@ -44,6 +54,7 @@ bool read_alter_table(struct cursor *cursor, struct statement *statement)
     do {
         struct cursor ahead = *cursor;
 
+        note_cascading_drop(*cursor, statement);
         if (cursor_take_any(&ahead, constraints))
             statement->clauses |= CLAUSE_ADD_CONSTRAINT;
         else if (!take_clause(cursor, statement, "cluster on", CLAUSE_CLUSTER_ON) &&
@@ -90,8 +101,10 @@ bool read_create(struct cursor *cursor, struct statement *statement)
 
 bool read_create_index(struct cursor *cursor, struct statement *statement)
 {
-    cursor_take(cursor, "unique");
-    if (!cursor_take(cursor, "index") || cursor_take(cursor, "concurrently"))
+    bool concurrent = statement->kind == STATEMENT_CREATE_INDEX_CONCURRENTLY;
+
+    take_clause(cursor, statement, "unique", CLAUSE_UNIQUE);
+    if (!cursor_take(cursor, "index") || cursor_take(cursor, "concurrently") != concurrent)
         return false;
     take_clause(cursor, statement, "if not exists", CLAUSE_IF_EXISTS);
     return (cursor_sees(cursor, "on") || take_name(cursor, statement)) &&

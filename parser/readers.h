@@ -11,7 +11,8 @@ form_reader read_rename, read_alter_table, read_create, read_create_index, read_
     read_create_statistics, read_drop, read_drop_index, read_grant, read_comment;
 
 /* read_data.c */
-form_reader read_vacuum, read_analyze, read_cluster, read_write, read_list_columns;
+form_reader read_vacuum, read_analyze, read_cluster, read_write, read_list_columns,
+    read_list_indexes, read_refresh;
 
 /* read_session.c */
 form_reader read_anything, read_transaction_end, read_prepare_transaction, read_savepoint,

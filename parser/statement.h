@@ -6,14 +6,15 @@
 #include <stdint.h>
 
 enum statement_kind {
-    STATEMENT_OTHER,             /* one or more statements of no kind that was asked for */
-    STATEMENT_VACUUM,            /* tables: none for all, or if they could not be read */
-    STATEMENT_ANALYZE,           /* tables: the only one */
-    STATEMENT_CLUSTER,           /* tables: the only one */
-    STATEMENT_RENAME,            /* tables: the relation; names: its new name */
-    STATEMENT_ALTER_TABLE,       /* tables: the one altered */
-    STATEMENT_CREATE,            /* tables: the relation; names: constraints that make an index */
-    STATEMENT_CREATE_INDEX,      /* tables: the one indexed; names: the index, if it is named */
+    STATEMENT_OTHER,        /* one or more statements of no kind that was asked for */
+    STATEMENT_VACUUM,       /* tables: none for all, or if they could not be read */
+    STATEMENT_ANALYZE,      /* tables: the only one */
+    STATEMENT_CLUSTER,      /* tables: the only one */
+    STATEMENT_RENAME,       /* tables: the relation; names: its new name */
+    STATEMENT_ALTER_TABLE,  /* tables: the one altered; names: columns dropped with CASCADE */
+    STATEMENT_CREATE,       /* tables: the relation; names: constraints that make an index */
+    STATEMENT_CREATE_INDEX, /* tables: the one indexed; names: the index, if it is named */
+    STATEMENT_CREATE_INDEX_CONCURRENTLY,
     STATEMENT_CREATE_STATISTICS, /* tables: the one described */
     STATEMENT_CREATE_POLICY,     /* tables: the one guarded */
     STATEMENT_DROP,              /* tables: the only relation */
@@ -22,6 +23,8 @@ enum statement_kind {
     STATEMENT_COMMENT,           /* tables: the relation, or none for an index or statistics */
     STATEMENT_WRITE,             /* INSERT, UPDATE, DELETE, MERGE or TRUNCATE. tables: the first */
     STATEMENT_LIST_COLUMNS,      /* from information_schema. tables: the one named, in literals */
+    STATEMENT_LIST_INDEXES,      /* from pg_index, as dbt does. tables: the same */
+    STATEMENT_REFRESH,           /* tables: the materialized view */
     STATEMENT_SET,               /* names: the setting */
     STATEMENT_RESET_ALL,
     STATEMENT_DEALLOCATE, /* names: the prepared statement; none for all */
@@ -64,6 +67,7 @@ enum clause {
     CLAUSE_OTHER_ACTION = 1 << 13,
     CLAUSE_PARAMETER = 1 << 14, /* $1 and the like */
     CLAUSE_ONLY = 1 << 15,      /* a VACUUM leaves out partitions, or all tables */
+    CLAUSE_UNIQUE = 1 << 16,
 };
 
 struct statement {

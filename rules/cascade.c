@@ -1,19 +1,20 @@
-/* Reports the views and foreign keys that go with a dropped backup, which dbt does not show. */
+/* Notes the other objects that CASCADE is about to take. proxy/audit/ judges what came back. */
 #include "rules/engine/dbt.h"
-#include "rules/engine/template.h"
+#include "rules/engine/inventory.h"
 #include "rules/rules.h"
-#include "rules/sql_texts.h"
 
+/* A backup may have gained dependents since the swap, or be left over from an earlier run. */
 static void apply(const struct rule_input *input, struct plan *plan)
 {
     if (dbt_drops_backup(input->statement))
-        template_add(input, plan, WHEN_BEFORE, SQL_LIST_CASCADE,
-                     ARGUMENTS(input->statement->tables[0].spelled));
+        inventory_take_of_backup(input, plan);
+    else if (!rule_is_active(input, "audit"))
+        inventory_take(input, plan, INVENTORY_DEPENDENTS);
 }
 
 const struct rule RULE_CASCADE = {
     .name = "cascade",
-    .kinds = KIND(DROP),
+    .kinds = INVENTORY_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

@@ -6,6 +6,8 @@
 #include "rules/engine/swap.h"
 #include "rules/rules.h"
 
+#include <stdlib.h>
+
 static bool is_scratch_name(const char *name)
 {
     return dbt_is_tmp(name) || dbt_is_backup(name);
@@ -14,19 +16,14 @@ static bool is_scratch_name(const char *name)
 static void yield_new_name(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *rename = input->statement;
-    const char *schema = rename->tables[0].schema;
-    struct buffer name = {0};
 
     /* The first rename of the swap has freed the name. */
     if (input->memory->flags & MEMORY_BACKUP_AWAITS_DROP && dbt_swaps_build(input->memory, rename))
         return;
-    if (schema) {
-        name_add_quoted(&name, schema);
-        buffer_add_text(&name, ".");
-    }
-    name_add_quoted(&name, rename->names[0]);
-    swap_begin_over_kept(input, plan, name.data, !schema);
-    buffer_free(&name);
+    char *name = table_name_sibling(rename->tables, rename->names[0]);
+
+    swap_begin_over_kept(input, plan, name, !rename->tables[0].schema);
+    free(name);
 }
 
 static void apply(const struct rule_input *input, struct plan *plan)

@@ -3,20 +3,21 @@
 # Wrapped in parts/frame.sql.
 sql_blocks = [
   'analyze_table',
-  'audit_indexes',
   'await_vacuum_tables',
   'begin_swap',
+  'check_index_name',
+  'check_losses',
   'drop_carried_policies',
   'finish_swap',
   'free_contract_names',
   'free_index_names',
-  'list_cascade',
-  'note_indexes',
   'probe',
+  'refresh_view',
+  'take_inventory',
 ]
 
 # The same, for tentative actions: these decline on any error.
-sql_tentative_blocks = ['check_swap', 'rename_derived_names', 'run_in_tries']
+sql_tentative_blocks = ['check_swap', 'rename_derived_names', 'run_in_tries', 'widen_column']
 sql_blocks += sql_tentative_blocks
 
 # Sent as they are.
@@ -39,7 +40,17 @@ sql_parts = [
   'parts/reading_policies',
   'parts/refuse_for_policy',
   'parts/run_statement',
-  'parts/index_shapes',
+  'parts/list_doomed',
+  'parts/identify_object',
+  'parts/define_object',
+  'parts/define_surroundings',
+  'parts/list_properties',
+  'parts/grants',
+  'parts/marks',
+  'parts/switches',
+  'parts/index_shape',
+  'parts/options',
+  'parts/unpin_settings',
   'parts/pin_output',
   'parts/run_work',
   'parts/tries_begin',
@@ -73,14 +84,16 @@ foreach path : sql_blocks + sql_statements
   foreach part : sql_parts
     text = text.replace('@' + fs.name(part), sql[part])
   endforeach
-  sql_texts.set_quoted('SQL_' + fs.name(path).to_upper(), text)
+  sql_texts.set_quoted('SQL_' + fs.name(path).to_upper(), text.replace('\\', '\\\\'))
 endforeach
 configure_file(output: 'sql_texts.h', configuration: sql_texts)
 
 engine_sources = files(
   'engine/dbt.c',
   'engine/deferred_vacuum.c',
+  'engine/inventory.c',
   'engine/lock_request.c',
+  'engine/loss.c',
   'engine/memory.c',
   'engine/plan.c',
   'engine/planner.c',
@@ -98,13 +111,16 @@ rule_sources = files(
   'drop_retry.c',
   'incremental.c',
   'index.c',
+  'index_name.c',
   'keep_policies.c',
   'keep_views.c',
   'late_swap.c',
   'postpone.c',
+  'refresh.c',
   'rules.c',
   'swap_lock.c',
   'vacuum.c',
+  'widen.c',
 )
 
 rules = declare_dependency(

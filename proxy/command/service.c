@@ -1,5 +1,6 @@
 #include "proxy/command/service.h"
 
+#include "proxy/audit/audit.h"
 #include "proxy/command/http.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
@@ -114,6 +115,7 @@ struct endpoint service_start(signal_handler *on_signal)
     require(lockdb_start());
     require(tls_load());
 
+    audit_start(settings.command != COMMAND_EXEC);
     uv_timer_init(loop, &deadline);
     uv_timer_init(loop, &ticker);
     uv_timer_start(&ticker, check_certificate, RENEWAL_CHECK_MS, RENEWAL_CHECK_MS);
@@ -150,6 +152,7 @@ static void stop(uv_timer_t *timer)
     (void)timer;
     uv_close((uv_handle_t *)&ticker, NULL);
     uv_close((uv_handle_t *)&deadline, NULL);
+    audit_stop();
     signals_stop();
     http_stop();
     lockdb_stop();
@@ -175,6 +178,7 @@ void service_drain(uint64_t timeout_ms)
     state = DRAINING;
     listener_stop();
     http_set_stopping();
+    audit_hurry();
     conns_watch(on_drained);
     if (!conns_count()) {
         on_drained();

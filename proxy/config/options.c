@@ -67,9 +67,11 @@ static const struct setting {
     {"stop-timeout", "DURATION", "25s", value_duration, &settings.stop_timeout_ms, COMMAND_SERVE,
      "how long SIGTERM lets work finish"},
     {"strict", NULL, NULL, value_switch, &settings.strict, COMMAND_EXEC,
-     "exec: fail on a lost index, no client or an unshared VACUUM"},
+     "exec: fail on any loss, no client or an unshared VACUUM"},
     {"report", "FILE", NULL, value_report, &settings.reports, COMMAND_EXEC,
      "exec: write a report, as .json or .html; may be repeated"},
+    {"allow-loss", "KIND[,KIND]", NULL, value_losses, &settings.rules.allowed_losses, COMMAND_EXEC,
+     "exec: kinds of lost object that --strict excuses"},
     {"redshift", NULL, NULL, value_switch, &settings.redshift, COMMAND_EXPLAIN,
      "explain: read Redshift's dialect"},
 };

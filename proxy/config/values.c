@@ -95,6 +95,56 @@ const char *value_duration(const char *text, const char *shape, void *target)
                : "expected a duration above zero, such as 500ms, 90s, 10m or 2h, or none";
 }
 
+/* The kind as an option spells it, with hyphens for spaces. The caller frees it. */
+static char *spell_loss(const char *kind)
+{
+    struct buffer spelled = {0};
+
+    buffer_add_replacing(&spelled, kind, " ", "-");
+    return buffer_take(&spelled);
+}
+
+static const char *expected_losses(void)
+{
+    static char expected[256] = "the kinds are";
+
+    for (unsigned i = 0; LOSS_KINDS[i]; i++) {
+        size_t used = strlen(expected);
+        char *spelled = spell_loss(LOSS_KINDS[i]);
+
+        snprintf(expected + used, sizeof(expected) - used, "%s %s", i ? "," : "", spelled);
+        free(spelled);
+    }
+    return expected;
+}
+
+/* The length of the kind if it starts text, as the log or as an option spells it, or else 0. */
+static size_t match_loss(const char *text, const char *kind)
+{
+    struct slice typed = {text, strnlen(text, strlen(kind))};
+    char *spelled = spell_loss(kind);
+    bool same = same_word(typed, slice_of(kind)) || same_word(typed, slice_of(spelled));
+
+    free(spelled);
+    return same && strchr(SEPARATORS, text[typed.length]) ? typed.length : 0;
+}
+
+const char *value_losses(const char *text, const char *shape, void *target)
+{
+    (void)shape;
+    while (*(text += strspn(text, SEPARATORS))) {
+        unsigned i = 0;
+
+        while (LOSS_KINDS[i] && !match_loss(text, LOSS_KINDS[i]))
+            i++;
+        if (!LOSS_KINDS[i])
+            return expected_losses();
+        *(loss_set *)target |= 1U << i;
+        text += strlen(LOSS_KINDS[i]);
+    }
+    return NULL;
+}
+
 static const char *expected_rules(void)
 {
     static char expected[256] = "the rules are";

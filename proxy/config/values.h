@@ -14,6 +14,7 @@ value_reader value_either;   /* bool, true for b in the shape a|b */
 value_reader value_slots;    /* unsigned */
 value_reader value_duration; /* uint64_t milliseconds */
 value_reader value_rules;    /* unsigned, a bit for each */
+value_reader value_losses;   /* loss_set */
 value_reader value_upstream; /* struct endpoint */
 value_reader value_address;  /* struct endpoint */
 value_reader value_report;   /* struct report_files, which each value adds to */

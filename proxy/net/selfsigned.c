@@ -1,6 +1,7 @@
 #include "proxy/net/selfsigned.h"
 
 #include "base/buffer.h"
+#include "proxy/config/state_dir.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -68,27 +69,6 @@ static struct selfsigned make(void)
     return pair;
 }
 
-static char *state_directory(void)
-{
-    const char *state = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-
-    if (state && *state == '/')
-        return xformat("%s/ddlgate", state);
-    return home && *home ? xformat("%s/.local/state/ddlgate", home) : NULL;
-}
-
-static int open_directory(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    mkdir(path, 0755);
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
 static BIO *open_file(int directory, const char *name, int flags, mode_t mode)
 {
     int fd = openat(directory, name, flags | O_CLOEXEC, mode);
@@ -130,8 +110,8 @@ static bool save(int directory, const struct selfsigned *pair)
 
 struct selfsigned selfsigned_obtain(bool keep)
 {
-    char *path = keep ? state_directory() : NULL;
-    int directory = path ? open_directory(path) : -1;
+    char *path = keep ? state_dir_make() : NULL;
+    int directory = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     struct selfsigned pair = {0};
 
     if (directory < 0) {

@@ -19,8 +19,10 @@ static struct job *start(struct relay *relay, enum job_origin origin, const char
     job->script = script_ref(statements ? statements->script : NULL);
     job->request = (struct steps_request){.statements = statements, .count = count};
     job->node = xstrdup(node);
-    job->reports =
-        (struct rule_reports){.conn = relay->conn, .store = &relay->store, .node = job->node};
+    job->reports = (struct rule_reports){.conn = relay->conn,
+                                         .store = &relay->store,
+                                         .node = job->node,
+                                         .inventory = {.member = &relay->audit}};
     job->may_sync = transaction_in_block(transaction) ||
                     (!transaction->executed && transaction->portals <= (origin == JOB_FOR_EXECUTE));
     conn_poke(relay->conn);

@@ -196,6 +196,8 @@ static enum verdict on_notice(struct job *job, const struct frame *frame, const 
 
         return unread ? DROP : forward_remapped(job, frame, false);
     }
+    if (has_flag(step, ACTION_INVENTORY) && rule_reports_take_inventory(&job->reports, frame->body))
+        return DROP;
     if (has_flag(step, ACTION_BLOCK) &&
         rule_reports_take(&job->reports, frame->body, step->action->subject))
         return DROP;

@@ -1,6 +1,7 @@
 /* The relay's life: what happens next after each event, and how it ends. */
 #include "proxy/relay/relay.h"
 
+#include "proxy/relay/audit_check.h"
 #include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
 #include "proxy/relay/replies.h"
@@ -90,6 +91,9 @@ static void run_last_deferred(struct relay *relay)
     relay->says_terminate = true;
     memory_free(&relay->memory); /* a rename that is still postponed never happens */
 
+    if (!open && audit_check_after_client(relay))
+        return;
+
     struct deferred *deferred = open ? NULL : deferred_next(&relay->deferred, true);
     if (deferred)
         job_start_deferred(relay, deferred);
@@ -123,7 +127,7 @@ static bool still_needs_server(const struct relay *relay)
     /* A client that died in mid-statement may hold locks, so only what it was told of is run. */
     if (relay->job || (relay->pending.count && !relay->says_terminate))
         return relay->deferred.acknowledged > 0;
-    return relay->deferred.count > 0;
+    return relay->deferred.count > 0 || audit_needs_member(&relay->audit);
 }
 
 static void after_client(struct relay *relay)
@@ -179,6 +183,7 @@ static void advance(void *state)
     if (!relay->job && relay_withholds_ready(relay) &&
         pump_is_between_messages(&relay->conn->replies))
         before_ready(relay);
+    audit_check_advance(relay);
     if (relay->presence != CLIENT_PRESENT)
         after_client(relay);
 }
@@ -194,6 +199,7 @@ static void end(void *state)
         job_abandon(relay->job);
     txn_store_on_end(&relay->store,
                      relay->transaction.status == STATUS_FAILED ? FATE_FAILED : FATE_ROLLED_BACK);
+    audit_part(&relay->audit);
     deferred_abandon(&relay->deferred, "the connection to the warehouse ended first");
     memory_free(&relay->memory);
     inspect_end(&relay->inspection);
@@ -208,7 +214,7 @@ void relay_start(struct conn *conn, const char *application_name)
     static const struct phase phase = {requests_on_frame, replies_on_frame, advance, end};
     struct relay *relay = xalloc(sizeof(*relay));
 
-    relay->conn = relay->deferred.conn = conn;
+    relay->conn = relay->deferred.conn = relay->audit.conn = conn;
     relay->deferred.store = &relay->store;
     relay->transaction.status = STATUS_IDLE;
     parameters_init(&relay->parameters);

@@ -1,6 +1,7 @@
 #include "proxy/relay/replies.h"
 
 #include "proxy/observe/log.h"
+#include "proxy/relay/audit_check.h"
 #include "proxy/relay/job.h"
 
 /* A longer error or notice is judged by its start, and passed on as it is. */
@@ -135,6 +136,8 @@ enum verdict replies_on_frame(void *context, const struct frame *frame)
 
     if (fate != FATE_UNDECIDED)
         on_transaction_end(relay, fate);
+    if (owner == OWNER_AUDIT)
+        audit_check_on_reply(relay, frame);
     if (owner == OWNER_PROBE && frame->type == MSG_COMMAND_COMPLETE)
         relay->blocks = BLOCKS_RUN;
     return owner == OWNER_CLIENT ? for_client(relay, frame) : verdict;

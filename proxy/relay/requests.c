@@ -20,7 +20,8 @@
 #define NAMES_REACH (64 * KIB)
 
 /* The server looks up the tables of these as it prepares them, and not only as it runs them. */
-#define BINDING_KINDS (KIND(OTHER) | KIND(CREATE) | KIND(WRITE) | KIND(LIST_COLUMNS))
+#define BINDING_KINDS                                                                              \
+    (KIND(OTHER) | KIND(CREATE) | KIND(WRITE) | KIND(LIST_COLUMNS) | KIND(LIST_INDEXES))
 
 static enum verdict forward(struct relay *relay, struct request request)
 {
@@ -447,6 +448,7 @@ enum verdict requests_on_frame(void *context, const struct frame *frame)
 
     if (inspect_is_busy(relay->inspection) || must_wait(relay, frame))
         return HOLD;
+    relay->heard_request = true;
     enum verdict verdict = dispatch(relay, frame);
     if (verdict != HOLD)
         inspect_end(&relay->inspection);

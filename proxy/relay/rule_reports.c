@@ -154,6 +154,26 @@ bool rule_reports_take(struct rule_reports *reports, struct slice notice,
     return true;
 }
 
+json_t *rule_reports_decode(struct slice notice)
+{
+    bool is_report = strcmp(message_field(notice, FIELD_SQLSTATE), SQLSTATE_REPORT) == 0;
+
+    return is_report ? decode(message_field(notice, FIELD_MESSAGE)) : NULL;
+}
+
+bool rule_reports_take_inventory(struct rule_reports *reports, struct slice notice)
+{
+    json_t *fields = rule_reports_decode(notice);
+    const char *text = field_text(fields, "text");
+    bool is_piece = text != NULL;
+
+    if (is_piece)
+        inventory_add_piece(&reports->inventory, text,
+                            json_is_true(json_object_get(fields, "continues")));
+    json_decref(fields);
+    return is_piece;
+}
+
 void rule_reports_end_wait(struct rule_reports *reports)
 {
     if (reports->waiting)
@@ -200,6 +220,7 @@ void rule_reports_confirm(struct rule_reports *reports)
         else
             emit(report);
     }
+    inventory_confirm(&reports->inventory, reports->store, reports->node);
     reports->bytes = 0;
 }
 
@@ -211,6 +232,7 @@ void rule_reports_discard(struct rule_reports *reports)
     rule_reports_end_wait(reports);
     DL_FOREACH_SAFE (reports->fresh, report, next)
         free_report(report);
+    inventory_discard(&reports->inventory);
     reports->fresh = NULL;
     reports->bytes = 0;
 }

@@ -1,6 +1,7 @@
 /* The state of one relayed connection, which the relay's files share. */
 #pragma once
 
+#include "proxy/audit/audit.h"
 #include "proxy/relay/deferred.h"
 #include "proxy/relay/inspect.h"
 #include "proxy/relay/parameters.h"
@@ -36,6 +37,8 @@ struct relay {
     struct memory memory;
     struct deferred_queue deferred;
     struct progress progress;
+    struct audit_member audit;
+    bool heard_request; /* since the audit was last told */
 
     /* What the relay has yet to do so that the client sees a whole exchange. */
     enum {

@@ -32,10 +32,9 @@ static const struct {
     {"check_skipped", "the audit could not run: {reason}"},
     {"no_client", "{reason}; {hint}"},
     {"command_failed", "{command} could not be run: {reason}"},
-    {NULL, "{kind} {name} on {table}"},
+    {"index_missing", "{kind} on {table}: {sql}"},
+    {"index_missing", "{kind} on {table}"},
     {NULL, "{kind} {name}"},
-    {NULL, "{kind} on {table}: {sql}"},
-    {NULL, "{kind} on {table}"},
 };
 
 /* The size of the character at text, if it controls a terminal or reorders text. Otherwise 0. */

@@ -242,11 +242,16 @@ void conn_complain(struct conn *conn, const char *sqlstate, const char *format, 
     send_fatal(conn, sqlstate, cause);
 }
 
+json_t *conn_describe(const struct conn *conn, const char *node)
+{
+    return json_pack("{s:o*,s:I,s:o*,s:o*,s:o*}", "node", log_text(node), "conn",
+                     (json_int_t)conn->id, "pid", conn->pid ? json_integer(conn->pid) : NULL,
+                     "user", log_text(conn->user), "database", log_text(conn->database));
+}
+
 void conn_emit(const struct conn *conn, enum event event, json_t *fields)
 {
-    json_t *all = json_pack("{s:o*,s:I,s:o*,s:o*,s:o*}", "node", log_text(conn->node), "conn",
-                            (json_int_t)conn->id, "pid", conn->pid ? json_integer(conn->pid) : NULL,
-                            "user", log_text(conn->user), "database", log_text(conn->database));
+    json_t *all = conn_describe(conn, conn->node);
 
     json_object_update_new(all, fields);
     event_emit(event, all);

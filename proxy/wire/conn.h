@@ -78,6 +78,9 @@ void conn_complain(struct conn *conn, const char *sqlstate, const char *format, 
     PRINTF_LIKE(3, 4);
 #define conn_fail(conn, ...) (conn_complain(conn, __VA_ARGS__), conn_finish(conn))
 
+/* The fields that begin an event of this connection. node may be NULL. */
+json_t *conn_describe(const struct conn *conn, const char *node);
+
 /* Emits an event with node, conn, pid, user and database first. Takes over fields, which win. */
 void conn_emit(const struct conn *conn, enum event event, json_t *fields);
 

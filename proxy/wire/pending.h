@@ -10,6 +10,7 @@ enum owner {
     OWNER_CLIENT,
     OWNER_JOB,
     OWNER_PROBE,
+    OWNER_AUDIT,
     OWNER_NOBODY,
 };
 

@@ -7,6 +7,8 @@
 #define POSTGRES_NAME_LENGTH 63
 #define REDSHIFT_NAME_LENGTH 127
 
+#define MD5_DIGITS 32
+
 static bool ends_with(struct slice name, const char *suffix)
 {
     size_t length = strlen(suffix);
@@ -107,6 +109,105 @@ const struct table_name *dbt_current_name(const struct memory *memory,
 {
     return dbt_awaits_swap(memory, table) ? memory->statements[REMEMBERED_SECOND_RENAME]->tables
                                           : table;
+}
+
+bool dbt_is_generated_index_name(const char *name)
+{
+    return strlen(name) == MD5_DIGITS && strspn(name, "0123456789abcdef") == MD5_DIGITS;
+}
+
+bool dbt_alters_indexes(const struct statement *statement, const struct table_name *view)
+{
+    if (!(statement->clauses & CLAUSE_IF_EXISTS))
+        return false;
+    if (statement->kind == STATEMENT_DROP_INDEX)
+        return statement->table_count == 1 && table_name_same_schema(statement->tables, view);
+    return statement->kind == STATEMENT_CREATE_INDEX && statement->name_count &&
+           dbt_is_generated_index_name(statement->names[0]) &&
+           table_name_equals(statement->tables, view);
+}
+
+static bool take_given_name(struct cursor *cursor, const char *name, const char *suffix)
+{
+    char *taken = cursor_take_identifier(cursor);
+    bool same = taken && strncmp(taken, name, strlen(name)) == 0 &&
+                strcmp(taken + strlen(name), suffix) == 0;
+
+    free(taken);
+    return same;
+}
+
+/* Takes the statement's first words, the table, and the words after that. */
+static bool take_opening(struct cursor *cursor, const char *verb, const struct table_name *table,
+                         const char *action)
+{
+    struct table_name taken = {0};
+    bool same = cursor_take(cursor, verb) && cursor_take_table(cursor, &taken, false) &&
+                table_name_equals(&taken, table) && cursor_take(cursor, action);
+
+    table_name_free(&taken);
+    return same;
+}
+
+/* Leaves the cursor at the column's type. */
+static bool take_interim_column(struct cursor *cursor, const struct statement *add)
+{
+    return take_opening(cursor, "alter table", add->tables, "add column") &&
+           take_given_name(cursor, *dbt_widened_column(add), DBT_ALTER_SUFFIX);
+}
+
+static bool is_only_a_type(struct cursor cursor)
+{
+    static const char *const others[] = {
+        ",",       "default",    "not",       "null",    "constraint",  "check", "unique",
+        "primary", "references", "generated", "storage", "compression", NULL};
+
+    while (!cursor_at_end(&cursor)) {
+        if (cursor_take_any(&cursor, others) || !cursor_skip_item(&cursor))
+            return false;
+    }
+    return true;
+}
+
+bool dbt_begins_widening(const struct statement *statement)
+{
+    const struct script *script = statement->script;
+
+    if (statement != script->statements || script->count != 4 ||
+        statement->kind != STATEMENT_ALTER_TABLE || statement[2].kind != STATEMENT_ALTER_TABLE ||
+        statement[2].name_count != 1)
+        return false;
+    const char *column = *dbt_widened_column(statement);
+    const struct table_name *table = statement->tables;
+    struct cursor add = statement_cursor(statement);
+    struct cursor copy = statement_cursor(statement + 1);
+    struct cursor drop = statement_cursor(statement + 2);
+    struct cursor rename = statement_cursor(statement + 3);
+
+    return take_interim_column(&add, statement) && is_only_a_type(add) &&
+           take_opening(&copy, "update", table, "set") &&
+           take_given_name(&copy, column, DBT_ALTER_SUFFIX) && cursor_take(&copy, "=") &&
+           take_given_name(&copy, column, "") && cursor_at_end(&copy) &&
+           take_opening(&drop, "alter table", table, "drop column") &&
+           take_given_name(&drop, column, "") && cursor_take(&drop, "cascade") &&
+           cursor_at_end(&drop) && take_opening(&rename, "alter table", table, "rename column") &&
+           take_given_name(&rename, column, DBT_ALTER_SUFFIX) && cursor_take(&rename, "to") &&
+           take_given_name(&rename, column, "") && cursor_at_end(&rename);
+}
+
+char *const *dbt_widened_column(const struct statement *statement)
+{
+    return statement[2].names;
+}
+
+char *dbt_widened_type(const struct statement *statement)
+{
+    struct cursor cursor = statement_cursor(statement);
+
+    take_interim_column(&cursor, statement);
+    struct slice type =
+        source_slice(cursor.source, (struct span){cursor.end_of_last, statement->span.end});
+    return xstrndup(type.data, type.length);
 }
 
 bool dbt_may_be_model(const char *node)

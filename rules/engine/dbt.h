@@ -5,6 +5,7 @@
 
 #define DBT_BACKUP_SUFFIX "__dbt_backup"
 #define DBT_TMP_SUFFIX "__dbt_tmp"
+#define DBT_ALTER_SUFFIX "__dbt_alter"
 
 bool dbt_is_application_name(const char *name);
 
@@ -39,6 +40,22 @@ bool dbt_awaits_swap(const struct memory *memory, const struct table_name *table
 /* The name that the relation which dbt calls table has at this moment. */
 const struct table_name *dbt_current_name(const struct memory *memory,
                                           const struct table_name *table);
+
+/* A name that dbt makes for an index of its config, anew each time. */
+bool dbt_is_generated_index_name(const char *name);
+
+/* Whether the statement is one of those by which dbt brings a view's indexes in line with its
+ * config. */
+bool dbt_alters_indexes(const struct statement *statement, const struct table_name *view);
+
+/*
+ * Whether the statement opens the message that changes a column's type: it adds c__dbt_alter,
+ * copies c to it, drops c with CASCADE and renames the copy. The other two take only such a
+ * statement.
+ */
+bool dbt_begins_widening(const struct statement *statement);
+char *const *dbt_widened_column(const struct statement *statement);
+char *dbt_widened_type(const struct statement *statement); /* for the caller to free */
 
 /* Whether the node, which may be NULL, is a model or could be one. */
 bool dbt_may_be_model(const char *node);

@@ -29,6 +29,8 @@ void memory_on_rollback(struct memory *memory)
 void memory_on_new_node(struct memory *memory)
 {
     memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;
+    if (!(memory->flags & MEMORY_REFRESH_DUE))
+        statement_keep(&memory->statements[REMEMBERED_INDEX_LISTING], NULL);
 }
 
 bool memory_has_postponed(const struct memory *memory)
@@ -46,5 +48,5 @@ void memory_forget_postponed(struct memory *memory)
 
 bool memory_watches_every_statement(const struct memory *memory)
 {
-    return memory_has_postponed(memory);
+    return memory_has_postponed(memory) || memory->flags & MEMORY_REFRESH_DUE;
 }

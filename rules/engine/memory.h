@@ -15,6 +15,7 @@ enum remembered {
     REMEMBERED_FIRST_RENAME,  /* postponed: x to x__dbt_backup */
     REMEMBERED_SECOND_RENAME, /* postponed: x__dbt_tmp to x */
     REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
+    REMEMBERED_INDEX_LISTING, /* dbt's query for the indexes of a materialized view */
     REMEMBERED_COUNT,
 };
 
@@ -25,6 +26,8 @@ enum memory_flag {
     MEMORY_SWAP_UNFINISHED = 1 << 2, /* our SQL has noted views or policies for the commit */
     MEMORY_ROW_SECURITY_DISABLED = 1 << 3,
     MEMORY_ROW_SECURITY_UNFORCED = 1 << 4,
+    MEMORY_WIDENED = 1 << 10,     /* the rest of the message has nothing left to do */
+    MEMORY_REFRESH_DUE = 1 << 11, /* dbt has altered the listed indexes, and not refreshed */
 
     /* This outlasts a commit. */
     MEMORY_BACKUP_AWAITS_DROP = 1 << 5,

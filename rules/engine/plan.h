@@ -41,6 +41,7 @@ enum action_flag {
     ACTION_SPEAKS = 1 << 2,       /* its rows, notices and tag are the client's */
     ACTION_POSTPONED = 1 << 3,    /* the client's own statement, whose errors are the client's */
     ACTION_ACKNOWLEDGED = 1 << 4, /* deferred, and the client is told that it ran */
+    ACTION_INVENTORY = 1 << 5,    /* it runs no user's code, so its reports to the audit are true */
 };
 
 /* What the relay must know about a statement that runs later. */

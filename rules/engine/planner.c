@@ -52,8 +52,11 @@ static void apply_rules(const struct rule_input *input, struct plan *plan)
 {
     plan->subject = input->statement;
     for (unsigned i = 0; RULES[i]; i++) {
+        bool matches = statement_is(input->statement, RULES[i]->kinds) ||
+                       input->memory->flags & RULES[i]->sees_all_while;
+
         plan->current_rule = i;
-        if (input->active >> i & 1 && statement_is(input->statement, RULES[i]->kinds))
+        if (input->active >> i & 1 && matches)
             RULES[i]->apply(input, plan);
     }
 }

@@ -1,11 +1,13 @@
 /* What a rule is, and all that it may look at. */
 #pragma once
 
+#include "rules/engine/loss.h"
 #include "rules/engine/memory.h"
 #include "rules/engine/plan.h"
 
 struct rule_settings {
     rule_set disabled;
+    loss_set allowed_losses;
     bool vacuum_in_background;
     bool vacuum_incremental;
 };
@@ -54,7 +56,8 @@ struct rule_input {
 struct rule {
     const char *name;
     kind_set kinds;
-    bool only_dbt; /* it changes what the server would have answered */
+    unsigned sees_all_while; /* memory flags under which it is applied to every kind */
+    bool only_dbt;           /* it changes what the server would have answered */
     bool only_postgres;
     bool needs_blocks;
 

@@ -4,6 +4,7 @@ import pytest
 
 from support.comparison import succeed
 from support.database import SUPERUSER
+from support.losses import end_run
 from support.messages import SYNC, extended, query
 from support.swap import AS_DBT, DROP_BACKUP, NODE, commented, deadlocking_drops
 
@@ -61,8 +62,7 @@ def test_a_deadlock_fails_the_drop_directly_and_is_unseen_through_the_proxy(db, 
     assert replies.comparable() == undisturbed.comparable()
     assert not exists(db, "t__dbt_backup")
     assert proxy.wait_for("drop_retry")["attempt"] == 1
-    proxy.stop()
-    assert sorted(e["name"] for e in proxy.events("cascade_dropped")) == ["public.v", "public.w"]
+    assert cascade(proxy) == [("view", "public.v"), ("view", "public.w")]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_retries_back_off_and_come_to_an_end(db, proxy):
     assert sum(DROP_BACKUP in text for text in db.statements(wire.pid)) == len(delays) + 1
     assert delays[-1] > 4 * delays[0] > 0
     assert any(delay % 50 for delay in delays), "there is no jitter"
-    assert proxy.events("cascade_dropped") == []
+    assert cascade(proxy) == []
 
 
 def test_a_cancel_request_ends_the_retries(db, proxy):
@@ -177,8 +177,7 @@ def test_200_colliding_pairs_of_drops_give_no_error(db, proxy):
 
 
 def cascade(proxy):
-    proxy.close_clients()
-    proxy.stop()
+    end_run(proxy)
     return sorted((event["kind"], event["name"]) for event in proxy.events("cascade_dropped"))
 
 
@@ -214,7 +213,6 @@ def test_more_views_are_counted_than_the_servers_notice_has_room_for(db, proxy):
 
     succeed(proxy.wire(**AS_DBT), DROP_BACKUP)
 
-    proxy.stop()
     assert len(cascade(proxy)) == 20
     assert [event["lines"] for event in proxy.events("losses_not_logged")] == [100]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.dbt import SCHEMA, TIMEOUT
+from support.losses import end_run
 from support.swap import deadlocking_drops
 from support.vacuum_setup import obstruct
 from support.vacuums import most_at_once
@@ -140,7 +141,7 @@ def test_what_a_rebuild_removes_goes_unsaid_directly_and_is_logged_by_the_proxy(
     assert not any(name in output for name in ("by_hand", "report", "link"))
     rebuild_with_additions(proxy)
 
-    proxy.stop()
+    end_run(proxy)
     node = "model.shop.keyed"
     [missing] = proxy.events("index_missing", node=node)
     assert missing["sql"] == f"CREATE UNIQUE INDEX by_hand ON {SCHEMA}.keyed USING btree (kind, id)"

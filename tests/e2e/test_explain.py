@@ -47,7 +47,9 @@ def test_follows_a_swap_to_its_commit():
 
 
 def test_takes_the_proxys_options():
-    assert rules(RENAME, "--disable", "audit,swap-lock,keep-views,keep-policies") == ["index"]
+    assert rules(RENAME, "--disable", "audit,cascade,swap-lock,keep-views,keep-policies") == [
+        "index"
+    ]
     assert "sent at disconnect: vacuum s.x" in explain("vacuum s.x", "--vacuum-mode=background")
 
 

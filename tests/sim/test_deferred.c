@@ -12,9 +12,9 @@ static struct link *begin_on(const char *version)
     struct link *dbt = connect_as("dbt", version);
 
     dbt->server.trouble = (struct trouble){
-        .on = "cascade_dropped",
+        .on = "inventory",
         .times = 1000,
-        .report = "{\"event\": \"cascade_dropped\", \"when\": \"commit\", \"name\": \"s.v\"}",
+        .report = "{\"event\": \"view_not_kept\", \"when\": \"commit\", \"name\": \"s.v\"}",
     };
     assert_exchange(dbt, "begin", "BEGIN <T>");
     return dbt;
@@ -91,14 +91,14 @@ TEST(a_chained_rollback_ends_the_failed_transaction)
 /* Runs the statements, which end with NULL, and commits. Returns how many losses that logged. */
 static unsigned losses_after(struct link *dbt, const char *const statements[])
 {
-    unsigned before = count_logged("cascade_dropped", "s.v");
+    unsigned before = count_logged("view_not_kept", "s.v");
 
     for (; *statements; statements++)
         send_sql(dbt, *statements);
-    assert_int_equal(count_logged("cascade_dropped", "s.v"), before);
+    assert_int_equal(count_logged("view_not_kept", "s.v"), before);
     send_sql(dbt, "commit");
     send_sql(dbt, "begin");
-    return count_logged("cascade_dropped", "s.v") - before;
+    return count_logged("view_not_kept", "s.v") - before;
 }
 
 #define assert_losses(dbt, count, ...)                                                             \

@@ -42,6 +42,8 @@ def deadlocking_drops(db, *tables, timeout=TIMEOUT):
     with db.connect(autocommit=False) as gates:
         gates.execute(";".join(f"comment on view gate{n} is 'held'" for n in numbers))
         yield
+        waiting = """select count(*) from pg_locks join pg_class on oid = relation
+            where not granted and mode = 'AccessExclusiveLock' and relname ~ '^gate'"""
         wait_until(
-            lambda: len(db.blocked()) == len(tables), "the drops to reach the gates", timeout
+            lambda: db.value(waiting) == len(tables), "the drops to reach the gates", timeout
         )

@@ -252,7 +252,7 @@ TEST(fields_of_the_wrong_type_do_no_harm)
 
     mark(0, 1, "a", EVENT_MODEL_STARTED);
     for (enum event event = 0; event < EVENT_COUNT; event++) {
-        for (size_t i = 0; i < COUNT_OF(values) && (EVENT_TYPES[event].flags & EVENT_FROM_SQL);
+        for (size_t i = 0; i < COUNT_OF(values) && (EVENT_TYPES[event].flags & (EVENT_FROM_SQL | EVENT_IS_LOSS));
              i++) {
             const char *v = values[i];
 

@@ -1,0 +1,87 @@
+#include "rules/engine/inventory.h"
+
+#include "rules/engine/dbt.h"
+#include "rules/engine/template.h"
+#include "rules/sql_texts.h"
+
+#include <stdlib.h>
+
+#define FIXED_ARGUMENTS 4
+
+struct victim {
+    const char *relation;
+    bool only_view;
+    char *const *columns;
+    size_t column_count;
+};
+
+static void add_block(const struct rule_input *input, struct plan *plan, enum when when,
+                      unsigned scope, struct victim victim)
+{
+    size_t count = FIXED_ARGUMENTS + victim.column_count;
+    const char **values = xalloc(count * sizeof(*values));
+
+    values[0] = victim.relation;
+    values[1] = argument_of_bool(scope & INVENTORY_OWN_PARTS);
+    values[2] = argument_of_bool(scope & INVENTORY_DEPENDENTS);
+    values[3] = argument_of_bool(victim.only_view);
+    for (size_t i = 0; i < victim.column_count; i++)
+        values[FIXED_ARGUMENTS + i] = victim.columns[i];
+    template_add(input, plan, when, SQL_TAKE_INVENTORY, (struct arguments){values, count})->flags |=
+        ACTION_INVENTORY;
+    free(values);
+}
+
+/* A view that keep-views has kept gives way to a statement that wants its name. */
+static void take_of_kept(const struct rule_input *input, struct plan *plan, unsigned scope,
+                         const char *name)
+{
+    if (!rule_is_active(input, "keep-views"))
+        return;
+    char *sibling = table_name_sibling(input->statement->tables, name);
+
+    add_block(input, plan, WHEN_EARLY, scope,
+              (struct victim){.relation = sibling, .only_view = true});
+    free(sibling);
+}
+
+static void take_of_columns(const struct rule_input *input, struct plan *plan, unsigned scope)
+{
+    const struct statement *statement = input->statement;
+    struct victim victim = {statement->tables[0].spelled, false, statement->names,
+                            statement->name_count};
+
+    /* The rule widen does at the first of its statements what dbt does at the third. */
+    if (dbt_begins_widening(statement)) {
+        victim.columns = dbt_widened_column(statement);
+        victim.column_count = 1;
+    } else if (input->memory->flags & MEMORY_WIDENED) {
+        return;
+    }
+    if (victim.column_count)
+        add_block(input, plan, WHEN_EARLY, scope, victim);
+}
+
+void inventory_take(const struct rule_input *input, struct plan *plan, unsigned scope)
+{
+    const struct statement *statement = input->statement;
+    const struct table_name *table = statement->tables;
+
+    if (dbt_renames_from_tmp(statement) && !(input->memory->flags & MEMORY_BACKUP_AWAITS_DROP))
+        take_of_kept(input, plan, scope, statement->names[0]);
+    else if (dbt_is_tmp(table->name) || dbt_is_backup(table->name) ||
+             statement->clauses & CLAUSE_TEMPORARY)
+        return;
+    else if (dbt_renames_to_backup(statement) || statement->kind == STATEMENT_DROP)
+        add_block(input, plan, WHEN_EARLY, scope, (struct victim){.relation = table->spelled});
+    else if (statement->kind == STATEMENT_CREATE)
+        take_of_kept(input, plan, scope, table->name);
+    else if (statement->kind == STATEMENT_ALTER_TABLE)
+        take_of_columns(input, plan, scope);
+}
+
+void inventory_take_of_backup(const struct rule_input *input, struct plan *plan)
+{
+    add_block(input, plan, WHEN_BEFORE, INVENTORY_DEPENDENTS,
+              (struct victim){.relation = input->statement->tables[0].spelled});
+}
