@@ -3,7 +3,6 @@
 DDLGATE_TEST_SEEDS=FIRST-LAST runs other seeds. A failure is cut down to the steps that cause it.
 """
 
-import os
 import random
 from contextlib import suppress
 from itertools import zip_longest
@@ -11,10 +10,10 @@ from itertools import zip_longest
 import pytest
 
 from support import messages, sequences
+from support.seeds import batches
 from support.wait import wait_until
 from support.wire import Replies
 
-FIRST, LAST = map(int, os.environ.get("DDLGATE_TEST_SEEDS", "0-199").split("-"))
 SEEDS_PER_TEST = 50
 
 # Whatever state the server is in, it answers these, and the parameter's type marks the answer.
@@ -118,11 +117,11 @@ def compare(db, start_proxy):
     return lambda *options: Comparison(db, start_proxy(db, "--http", "127.0.0.1:0", *options))
 
 
-@pytest.mark.parametrize("first", range(FIRST, LAST + 1, SEEDS_PER_TEST))
-def test_random_conversations_get_the_same_replies_as_directly(compare, first):
+@pytest.mark.parametrize("seeds", batches("0-199", SEEDS_PER_TEST), ids=lambda seeds: seeds[0])
+def test_random_conversations_get_the_same_replies_as_directly(compare, seeds):
     # Logging all SQL makes the proxy remember every prepared statement.
-    comparison = compare("--log-sql", "all" if first // SEEDS_PER_TEST % 2 else "rules")
-    conversations = map(sequences.generate, range(first, min(first + SEEDS_PER_TEST, LAST + 1)))
+    comparison = compare("--log-sql", "all" if seeds[0] // SEEDS_PER_TEST % 2 else "rules")
+    conversations = map(sequences.generate, seeds)
     failures = [comparison.explain(each) for each in conversations if comparison.difference(each)]
     assert not failures, "\n\n".join(failures)
     held = "ddlgate_inspection_bytes"

@@ -5,7 +5,7 @@ from .wire import Replies, Wire
 
 PROTOCOLS = {"simple": Wire.query, "extended": Wire.extended}
 
-_EMPTY_DATABASE = """
+EMPTY_DATABASE = """
     do $$ declare home regnamespace; begin
         for home in select oid from pg_namespace where nspname !~ '^(pg_|information_schema)' loop
             execute format('drop schema %s cascade', home);
@@ -47,7 +47,7 @@ class Comparison:
 
     def _run_at(self, endpoint, setup, scenario, parameters):
         with self.db.wire(client_encoding="UTF8") as owner:
-            succeed(owner, _EMPTY_DATABASE, setup)
+            succeed(owner, EMPTY_DATABASE, setup)
         with endpoint.wire(**parameters) as wire:
             return scenario(wire)
 
