@@ -17,5 +17,6 @@ const struct rule RULE_AUDIT = {
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,
+    .skips_bare = true,
     .apply = apply,
 };

@@ -25,5 +25,6 @@ const struct rule RULE_INDEX = {
     .kinds = KIND(RENAME),
     .only_postgres = true,
     .needs_blocks = true,
+    .skips_bare = true,
     .apply = apply,
 };

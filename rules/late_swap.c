@@ -4,6 +4,7 @@
  * order.
  */
 #include "rules/engine/dbt.h"
+#include "rules/engine/shortcut.h"
 #include "rules/engine/template.h"
 #include "rules/rules.h"
 #include "rules/sql_texts.h"
@@ -136,10 +137,12 @@ static void postpone_if_sure(const struct rule_input *input, struct plan *plan,
         [RELATION_TABLE] = "rpvm", [RELATION_VIEW] = "v", [RELATION_MATERIALIZED_VIEW] = "m"};
     const struct statement *rename = input->statement;
 
-    template_try(input, plan, WHEN_EARLY, SQL_CHECK_SWAP,
-                 ARGUMENTS(rename->tables[0].spelled, rename->names[0], relkinds[rename->relation],
-                           rule_recall(input, REMEMBERED_BUILD)->tables[0].name,
-                           argument_of_bool(rule_is_active(input, "keep-views"))));
+    if (!shortcut_take(input))
+        template_try(input, plan, WHEN_EARLY, SQL_CHECK_SWAP,
+                     ARGUMENTS(rename->tables[0].spelled, rename->names[0],
+                               relkinds[rename->relation],
+                               rule_recall(input, REMEMBERED_BUILD)->tables[0].name,
+                               argument_of_bool(rule_is_active(input, "keep-views"))));
     postpone(input, plan, which);
 }
 
@@ -147,6 +150,9 @@ static void apply_to_rename(const struct rule_input *input, struct plan *plan)
 {
     bool in_block = input->position == POSITION_IN_BLOCK;
 
+    /* The short way serves one swap. */
+    if (!input->is_carried_out && dbt_renames_to_backup(input->statement))
+        input->memory->shortcut = 0;
     if (!may_postpone(input))
         return;
     if (rule_recall(input, REMEMBERED_FIRST_RENAME)) {
@@ -228,13 +234,15 @@ static void apply(const struct rule_input *input, struct plan *plan)
 {
     if (input->statement->kind == STATEMENT_RENAME)
         apply_to_rename(input, plan);
+    else if (input->statement->kind == STATEMENT_CREATE)
+        shortcut_look(input, plan);
     else if (rule_recall(input, REMEMBERED_SECOND_RENAME))
         apply_to_hook(input, plan);
 }
 
 const struct rule RULE_LATE_SWAP = {
     .name = "late-swap",
-    .kinds = KIND(RENAME) | HOOK_KINDS,
+    .kinds = KIND(CREATE) | KIND(RENAME) | HOOK_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

@@ -23,6 +23,8 @@ sql_blocks += sql_tentative_blocks
 # Sent as they are.
 sql_statements = [
   'statements/ask_about_blocks',
+  'statements/lock_bare',
+  'statements/look_at_target',
   'statements/note_named_objects',
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
@@ -36,6 +38,7 @@ sql_parts = [
   'parts/repoint_views',
   'parts/direct_views',
   'parts/doomed',
+  'parts/is_bare',
   'parts/is_kept',
   'parts/reading_policies',
   'parts/refuse_for_policy',
@@ -62,7 +65,6 @@ sql_parts = [
   'parts/lock_statement',
   'parts/other_locks',
   'parts/own_path',
-  'parts/pin_settings',
   'parts/raise',
 ]
 
@@ -98,6 +100,7 @@ engine_sources = files(
   'engine/plan.c',
   'engine/planner.c',
   'engine/retry.c',
+  'engine/shortcut.c',
   'engine/swap.c',
   'engine/template.c',
   'engine/vacuum_keys.c',

@@ -1,5 +1,6 @@
 /* Takes the exclusive locks of a swap, and of the backup's drop, without making readers queue. */
 #include "rules/engine/dbt.h"
+#include "rules/engine/shortcut.h"
 #include "rules/engine/swap.h"
 #include "rules/engine/template.h"
 #include "rules/rules.h"
@@ -27,9 +28,13 @@ static void drop_in_tries(const struct rule_input *input, struct plan *plan)
 
 static void apply(const struct rule_input *input, struct plan *plan)
 {
-    if (dbt_renames_to_backup(input->statement))
+    bool is_short = shortcut_covers(input);
+
+    if (dbt_renames_to_backup(input->statement) && !is_short)
         swap_begin(input, plan);
-    else if (dbt_drops_backup(input->statement) && rule_may_try(input))
+    else if (dbt_renames_to_backup(input->statement) && input->is_carried_out)
+        shortcut_lock(input, plan);
+    else if (dbt_drops_backup(input->statement) && !is_short && rule_may_try(input))
         drop_in_tries(input, plan);
 }
 

@@ -234,6 +234,18 @@ static enum verdict on_complete(struct job *job, const struct frame *frame, cons
     return DROP;
 }
 
+/* A null, or a value that has not arrived whole, is not passed on. */
+static void take_value(const struct frame *row, const struct step *step)
+{
+    struct reader reader = {.rest = row->body};
+
+    read_byte(&reader); /* the number of columns, in two bytes */
+    read_byte(&reader);
+    size_t length = read_u32(&reader);
+    if (!reader.overrun && length <= reader.rest.length)
+        step->action->on_value(&step->planned->memory, (struct slice){reader.rest.data, length});
+}
+
 static enum verdict on_step_reply(struct job *job, const struct frame *frame)
 {
     const struct step *step = steps_current(&job->steps);
@@ -251,6 +263,8 @@ static enum verdict on_step_reply(struct job *job, const struct frame *frame)
     case MSG_COMMAND_COMPLETE:
         return on_complete(job, frame, step);
     default:
+        if (frame->type == MSG_DATA_ROW && step && step->action && step->action->on_value)
+            take_value(frame, step);
         return !job->deferred && (is_clients(step) || has_flag(step, ACTION_SPEAKS)) ? FORWARD
                                                                                      : DROP;
     }

@@ -46,6 +46,7 @@ static bool ready_for_job(struct relay *relay)
  */
 static bool awaits_postponed(struct relay *relay)
 {
+    relay->memory.sighting = 0; /* the request may change what was seen */
     if (!memory_has_postponed(&relay->memory) || relay->transaction.failed ||
         relay->pending.skipping)
         return false;

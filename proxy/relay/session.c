@@ -1,6 +1,7 @@
 #include "proxy/relay/session.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/net/clock.h"
 
 static struct relay *by_key;
 
@@ -11,6 +12,7 @@ struct session_facts session_facts_of(const struct relay *relay)
         .dialect = &relay->parameters.dialect,
         .node = relay->conn->node,
         .pid = relay->conn->pid,
+        .now_ms = now(),
         .dbt = relay_is_dbt(relay),
         .runs_blocks = true,
         .can_resend = true,

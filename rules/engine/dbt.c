@@ -53,6 +53,14 @@ bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *n
     return strncmp(tmp, name, stem) == 0 && strcmp(tmp + stem, DBT_TMP_SUFFIX) == 0;
 }
 
+char *dbt_uncut_name_of(const char *tmp)
+{
+    size_t length = strlen(tmp) - strlen(DBT_TMP_SUFFIX);
+    bool uncut = dbt_is_tmp(tmp) && length + strlen(DBT_BACKUP_SUFFIX) <= POSTGRES_NAME_LENGTH;
+
+    return uncut ? xstrndup(tmp, length) : NULL;
+}
+
 bool dbt_renames_to_backup(const struct statement *statement)
 {
     return statement->kind == STATEMENT_RENAME && dbt_is_backup(statement->names[0]);
@@ -250,11 +258,13 @@ char *dbt_reword_error(char *text)
 
 void dbt_follow(struct memory *memory, const struct statement *statement)
 {
-    if (statement->kind == STATEMENT_CREATE && dbt_is_tmp(statement->tables[0].name) &&
-        !memory_has_postponed(memory))
+    if (statement->kind == STATEMENT_CREATE && dbt_is_tmp(statement->tables[0].name)) {
         statement_keep(&memory->statements[REMEMBERED_BUILD], statement);
-    else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement))
+        memory->shortcut = 0;
+    } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;
-    else if (dbt_drops_backup(statement))
+    } else if (dbt_drops_backup(statement)) {
         memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;
+        memory->shortcut = 0;
+    }
 }

@@ -19,6 +19,10 @@ bool dbt_is_staging(const char *name);
 /* Whether tmp is the name under which dbt builds the relation called name. */
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name);
 
+/* The x of x__dbt_tmp, for the caller to free. NULL if dbt may have cut it, or would for a backup.
+ */
+char *dbt_uncut_name_of(const char *tmp);
+
 /* ALTER .. RENAME TO x__dbt_backup */
 bool dbt_renames_to_backup(const struct statement *statement);
 

@@ -4,7 +4,7 @@ void memory_assign(struct memory *to, const struct memory *from)
 {
     for (size_t i = 0; i < REMEMBERED_COUNT; i++)
         statement_keep(&to->statements[i], from->statements[i]);
-    to->flags = from->flags;
+    *to = *from;
 }
 
 void memory_free(struct memory *memory)
@@ -29,6 +29,7 @@ void memory_on_rollback(struct memory *memory)
 void memory_on_new_node(struct memory *memory)
 {
     memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;
+    memory->sighting = 0;
     if (!(memory->flags & MEMORY_REFRESH_DUE))
         statement_keep(&memory->statements[REMEMBERED_INDEX_LISTING], NULL);
 }
@@ -48,5 +49,5 @@ void memory_forget_postponed(struct memory *memory)
 
 bool memory_watches_every_statement(const struct memory *memory)
 {
-    return memory_has_postponed(memory) || memory->flags & MEMORY_REFRESH_DUE;
+    return memory_has_postponed(memory) || memory->sighting || memory->flags & MEMORY_REFRESH_DUE;
 }

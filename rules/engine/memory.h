@@ -33,9 +33,17 @@ enum memory_flag {
     MEMORY_BACKUP_AWAITS_DROP = 1 << 5,
 };
 
+/* What was seen of the relation that a build will replace. shortcut.h tells how it is used. */
+#define SIGHTING_ABSENT 'a'
+#define SIGHTING_BARE_TABLE 'r'
+#define SIGHTING_BARE_VIEW 'v'
+
 struct memory {
     const struct statement *statements[REMEMBERED_COUNT];
     unsigned flags;
+    char sighting; /* or 0; it holds only for the statement that follows the build */
+    char shortcut; /* the sighting that the current swap relies on, or 0 */
+    uint64_t sighted_at_ms;
 };
 
 /* Makes *to the same as *from. */

@@ -15,7 +15,11 @@ struct action *plan_add(struct plan *plan, enum when when, char *sql, unsigned f
     plan_credit_rule(plan);
     plan->actions = xgrow(plan->actions, plan->count, sizeof(*action));
     action = &plan->actions[plan->count++];
-    *action = (struct action){when, flags, sql, plan->current_rule, plan->subject, NULL};
+    *action = (struct action){.when = when,
+                              .flags = flags,
+                              .sql = sql,
+                              .rule = plan->current_rule,
+                              .subject = plan->subject};
     return action;
 }
 

@@ -3,6 +3,7 @@
 
 #include "parser/script.h"
 #include "rules/engine/lock_request.h"
+#include "rules/engine/memory.h"
 #include "rules/engine/retry.h"
 
 /* How our SQL speaks to the relay. rules/sql/parts/frame.sql describes each. */
@@ -65,6 +66,9 @@ struct action {
     unsigned rule;
     const struct statement *subject; /* the client's statement that the action serves */
     const struct deferred_kind *deferred;
+    /* Gets the first value of a row that the action returns, and the memory that is to be adopted.
+     */
+    void (*on_value)(struct memory *memory, struct slice value);
 };
 
 #define PLAN_RETRY_LIMIT 4

@@ -1,6 +1,7 @@
 #include "rules/engine/planner.h"
 
 #include "rules/engine/dbt.h"
+#include "rules/engine/shortcut.h"
 
 #include <stdlib.h>
 
@@ -56,7 +57,7 @@ static void apply_rules(const struct rule_input *input, struct plan *plan)
                        input->memory->flags & RULES[i]->sees_all_while;
 
         plan->current_rule = i;
-        if (input->active >> i & 1 && matches)
+        if (input->active >> i & 1 && matches && !(RULES[i]->skips_bare && shortcut_covers(input)))
             RULES[i]->apply(input, plan);
     }
 }
@@ -139,7 +140,12 @@ static void carry_out(const struct rule_input *later, struct plan *plan)
 {
     struct rule_input input = *later;
     struct memory before = {0};
+    /* A swap that leaves the short way has yet to do what was passed over. */
+    bool leaves_shortcut = input.memory->shortcut && !rule_is_active(&input, "late-swap");
+    bool early_done = input.memory->flags & MEMORY_POSTPONED_IN_BLOCK && !leaves_shortcut;
 
+    if (leaves_shortcut)
+        input.memory->shortcut = 0;
     memory_assign(&before, input.memory);
     memory_forget_postponed(input.memory);
     input.is_carried_out = true;
@@ -147,7 +153,7 @@ static void carry_out(const struct rule_input *later, struct plan *plan)
     for (size_t i = REMEMBERED_FIRST_RENAME; i <= REMEMBERED_SECOND_RENAME; i++) {
         input.statement = before.statements[i];
         if (input.statement)
-            carry_out_one(input, plan, before.flags & MEMORY_POSTPONED_IN_BLOCK);
+            carry_out_one(input, plan, early_done);
     }
     memory_free(&before);
 }
@@ -199,6 +205,7 @@ static void plan_statement(const struct rule_input *input, struct plan *plan)
     apply_rules(input, plan);
     if (plan->postponed)
         hold_back_actions(input, plan, first);
+    input->memory->sighting = 0;
     if (input->facts->dbt)
         dbt_follow(input->memory, input->statement);
 }

@@ -17,6 +17,7 @@ struct session_facts {
     const struct dialect *dialect;
     const char *node; /* may be NULL */
     uint32_t pid;     /* as the start-up gave it; behind a pooler, not the backend's */
+    uint64_t now_ms;
     bool dbt;
     bool runs_blocks; /* the server is not known to refuse our DO blocks */
     bool can_resend;  /* outside a block, the relay may end the batch and send the statement anew */
@@ -60,6 +61,7 @@ struct rule {
     bool only_dbt;           /* it changes what the server would have answered */
     bool only_postgres;
     bool needs_blocks;
+    bool skips_bare; /* it has nothing to do in a swap that takes the short way */
 
     /* Each may be NULL. */
     bool (*is_enabled)(const struct rule_settings *settings);
@@ -73,13 +75,19 @@ struct rule {
 /* In the order in which they are applied. Ends with NULL. */
 extern const struct rule *const RULES[];
 
+/* The index into RULES of a rule that exists. */
+static inline unsigned rule_index(const char *name)
+{
+    unsigned index = 0;
+
+    while (strcmp(RULES[index]->name, name) != 0)
+        index++;
+    return index;
+}
+
 static inline bool rule_is_active(const struct rule_input *input, const char *name)
 {
-    for (unsigned i = 0; RULES[i]; i++) {
-        if (strcmp(RULES[i]->name, name) == 0)
-            return input->active >> i & 1;
-    }
-    return false;
+    return input->active >> rule_index(name) & 1;
 }
 
 /* Whether a tentative action could be undone here. */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static char *describe_forcing(const struct rule_input *input)
+char *swap_describe_forcing(const struct rule_input *input)
 {
     const struct statement *later = input->forced_by;
     bool in_time = !later || later->kind == STATEMENT_COMMIT || dbt_renames_from_tmp(later);
@@ -19,7 +19,7 @@ static void add_lock(const struct rule_input *input, struct plan *plan, const ch
 {
     bool views = rule_is_active(input, "keep-views");
     bool policies = rule_is_active(input, "keep-policies");
-    char *forced_by = describe_forcing(input);
+    char *forced_by = swap_describe_forcing(input);
 
     template_add(input, plan, WHEN_BEFORE, SQL_BEGIN_SWAP,
                  ARGUMENTS(name, mode, argument_of_bool(rule_is_active(input, "swap-lock")),

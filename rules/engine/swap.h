@@ -17,6 +17,9 @@ void swap_begin(const struct rule_input *input, struct plan *plan);
 void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, const char *name,
                           bool in_current_schema);
 
+/* The statement that has forced the swap ahead of the commit, for the caller to free, or NULL. */
+char *swap_describe_forcing(const struct rule_input *input);
+
 /* Whether the statement would destroy the notes, or what they describe. */
 #define SWAP_FINISHING_KINDS (KIND(DROP) | KIND(RESET_ALL))
 bool swap_must_finish_before(const struct statement *statement);

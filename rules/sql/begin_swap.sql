@@ -17,12 +17,14 @@ DECLARE
     has_dependents boolean;
     views pg_catalog.oid[];
     wanted pg_catalog.oid[];
-    locked pg_catalog.oid[];
+    listed pg_catalog.text[];
+    seen pg_catalog.text[];
     early pg_catalog.oid[] := '{}';
     relation_oid pg_catalog.oid;
     note pg_catalog.jsonb;
     statement pg_catalog.text;
 BEGIN
+    EXIT body WHEN target IS NULL;
     EXIT body WHEN NOT EXISTS (
         SELECT FROM pg_class
         WHERE oid = target AND relkind IN ('r', 'p', 'v', 'm') AND pg_has_role(relowner, 'USAGE'));
@@ -37,13 +39,37 @@ BEGIN
     END IF;
 
     @tries_begin
-        locked := '{}';
-        -- While a lock is awaited, a view may be made or the name may pass to another relation.
+        seen := NULL;
+        -- While a lock is awaited, a view may be made or replaced, or the name may pass to another
+        -- relation. So the dependents are listed again under the locks, until the list stands.
         LOOP
             target := to_regclass(label);
             EXIT body WHEN target IS NULL;
+            listed := target::oid::text || ARRAY(
+                SELECT concat(objid, '@', xmin) FROM pg_depend
+                WHERE refclassid = 'pg_class'::regclass AND refobjid = target
+                    AND classid IN ('pg_rewrite'::regclass, 'pg_policy'::regclass)
+                    AND objid IS DISTINCT FROM (
+                        SELECT oid FROM pg_rewrite WHERE ev_class = target AND rulename = '_RETURN')
+                ORDER BY 1);
+            EXIT WHEN listed = seen;
+            has_dependents := cardinality(listed) > 1;
             @choose_locks
-            EXIT WHEN wanted <@ locked;
+            note := jsonb_build_object('old', target::oid, 'name', label, 'yields', yields);
+            IF has_dependents THEN
+                @pin_output
+                -- Reading a definition locks what it reads, which would stand in another swap's way.
+                BEGIN
+                    @tries_deadline
+                    @note_dependents
+                    RAISE SQLSTATE 'DG004';
+                EXCEPTION WHEN SQLSTATE 'DG004' THEN
+                END;
+            END IF;
+            IF seen IS NULL THEN
+                deadline := LEAST(give_up, deadline + (clock_timestamp() - attempted));
+                attempted := clock_timestamp();
+            END IF;
             FOREACH relation_oid IN ARRAY early || wanted LOOP
                 CONTINUE WHEN early <> '{}' AND relation_oid <> ALL (wanted);
                 BEGIN
@@ -63,16 +89,11 @@ BEGIN
                     WHEN OTHERS THEN
                 END;
             END LOOP;
-            locked := locked || wanted;
+            seen := listed;
         END LOOP;
         IF queued THEN
             attempted := clock_timestamp();
         END IF;
-        IF has_dependents THEN
-            @pin_output
-            @tries_deadline
-        END IF;
-        @note_dependents
     @tries_missed
         contested := wanted;
         beneath := ARRAY(
@@ -100,8 +121,12 @@ BEGIN
             @run_statement
         END LOOP;
     END IF;
-    ignored := set_config('ddlgate.swaps', (
-        COALESCE(NULLIF(current_setting('ddlgate.swaps', true), ''), '[]')::jsonb || note)::text, true);
+    IF has_dependents OR yields OR EXISTS (SELECT FROM pg_class WHERE oid = target AND relrowsecurity)
+        OR EXISTS (SELECT FROM pg_policy WHERE NOT polpermissive)
+    THEN
+        ignored := set_config('ddlgate.swaps', (
+            COALESCE(NULLIF(current_setting('ddlgate.swaps', true), ''), '[]')::jsonb || note)::text, true);
+    END IF;
     reports := reports || jsonb_build_object('event', 'swap_finished', 'when', 'commit', 'table', label,
         'waited_ms', (1000 * extract(epoch FROM attempted - started))::bigint,
         'locked_ms', (1000 * extract(epoch FROM clock_timestamp() - attempted))::bigint, 'forced_by', args[6]);

@@ -16,12 +16,13 @@ DECLARE
     has_policies boolean;
     statement pg_catalog.text;
 BEGIN
+    EXIT body WHEN notes IS NULL;
     ignored := set_config('ddlgate.swaps', '', true);
-    FOR place IN 0..COALESCE(jsonb_array_length(notes), 0) - 1 LOOP
+    FOR place IN 0..jsonb_array_length(notes) - 1 LOOP
         successors := array_remove(successors || to_regclass(notes -> place ->> 'name')::oid, NULL);
     END LOOP;
 
-    FOR place IN 0..COALESCE(jsonb_array_length(notes), 0) - 1 LOOP
+    FOR place IN 0..jsonb_array_length(notes) - 1 LOOP
         note := notes -> place;
         label := note ->> 'name';
         target := (note ->> 'old')::oid;

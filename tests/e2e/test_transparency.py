@@ -3,6 +3,7 @@
 DDLGATE_TEST_SEEDS=FIRST-LAST runs other seeds. A failure is cut down to the steps that cause it.
 """
 
+import os
 import random
 from contextlib import suppress
 from itertools import zip_longest

@@ -2,11 +2,6 @@
 -- reader locks it: a view ahead of what it reads, and a table ahead of what its policies read.
 views := '{}';
 wanted := ARRAY[target];
-has_dependents := EXISTS (
-    SELECT FROM pg_depend
-    WHERE refclassid = 'pg_class'::regclass AND refobjid = target
-        AND classid IN ('pg_rewrite'::regclass, 'pg_policy'::regclass)
-        AND NOT EXISTS (SELECT FROM pg_rewrite WHERE oid = objid AND ev_class = target));
 IF has_dependents AND keeps_views THEN
     views := ARRAY(SELECT oid FROM (@direct_views) AS direct WHERE obstacle IS NULL);
 END IF;

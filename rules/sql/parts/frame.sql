@@ -14,29 +14,36 @@
 -- other error undoes the body. A tentative block then declines, and any other logs rewrite_skipped.
 DO LANGUAGE plpgsql $ddlgate$
 DECLARE
-    client_path CONSTANT pg_catalog.text := pg_catalog.current_setting('search_path');
+    -- A role that may not call these two fails here, which tells the relay that no block will run.
+    client_path CONSTANT pg_catalog.text :=
+        pg_catalog.set_config('search_path', pg_catalog.current_setting('search_path'), true);
     client_timeout CONSTANT pg_catalog.text := pg_catalog.current_setting('lock_timeout');
+    client_planner CONSTANT pg_catalog.text[] := ARRAY[
+        pg_catalog.current_setting('jit'), pg_catalog.current_setting('plan_cache_mode'),
+        pg_catalog.current_setting('enable_nestloop'), pg_catalog.current_setting('enable_indexscan')];
     args pg_catalog.text[];
     target pg_catalog.regclass;
     reports pg_catalog.jsonb[] := '{}';
     item pg_catalog.jsonb;
-    pinned pg_catalog.text[] := '{{jit,off},{enable_nestloop,on},{enable_indexscan,on}}';
-    saved pg_catalog.text[] := '{}';
+    saved pg_catalog.text[];
     setting pg_catalog.text[];
-    ignored pg_catalog.text := pg_catalog.set_config('lock_timeout', client_timeout, true);
+    ignored pg_catalog.text;
 BEGIN
     BEGIN
         args := @arguments;
         target := pg_catalog.to_regclass(args[1]);
-        @own_path
-        @pin_settings
+        -- Each query is planned once, by index, and never compiled.
+        ignored := pg_catalog.concat(pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),
+            pg_catalog.set_config('jit', 'off', true),
+            pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', true),
+            pg_catalog.set_config('enable_nestloop', 'on', true),
+            pg_catalog.set_config('enable_indexscan', 'on', true));
         <<body>> BEGIN
             @body
         END;
-        FOREACH setting SLICE 1 IN ARRAY saved || ARRAY[['lock_timeout', client_timeout]] LOOP
-            ignored := set_config(setting[1], setting[2], true);
-        END LOOP;
-        @client_path
+        @unpin_settings
+        ignored := concat(set_config('lock_timeout', client_timeout, true),
+            set_config('search_path', client_path, true));
     EXCEPTION
         WHEN lock_not_available OR deadlock_detected OR serialization_failure
             OR SQLSTATE 'DG002' OR SQLSTATE 'DG003' THEN RAISE;

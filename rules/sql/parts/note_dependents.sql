@@ -1,7 +1,6 @@
--- Sets note to what finish_swap.sql needs. Definitions are read now, while they still print the
+-- Adds to note what finish_swap.sql needs. Definitions are read now, while they still print the
 -- relation's own name: editing their text later could silently change what they mean.
-note := jsonb_build_object('old', target::oid, 'name', label, 'yields', yields);
-IF has_dependents AND keeps_views THEN
+IF keeps_views THEN
     note := note || (
         SELECT jsonb_build_object('views', jsonb_agg(jsonb_build_object(
             'oid', direct.oid, 'kind', CASE relkind WHEN 'm' THEN 'materialized view' ELSE 'view' END,
@@ -12,7 +11,7 @@ IF has_dependents AND keeps_views THEN
             ORDER BY direct.oid))
         FROM (@direct_views) AS direct JOIN pg_rewrite r ON r.ev_class = direct.oid AND r.rulename = '_RETURN');
 END IF;
-IF has_dependents AND keeps_policies THEN
+IF keeps_policies THEN
     note := note || (
         SELECT jsonb_build_object('policies', jsonb_agg(jsonb_build_object(
             'oid', oid, 'table', polrelid, 'name', polname, 'permissive', polpermissive, 'version', xmin::text,

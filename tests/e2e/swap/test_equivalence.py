@@ -130,7 +130,7 @@ def play(db, proxy, seed):
     old = ["create schema s", "create table s.x as select 2 as a, 'old'::text as b", PARENT]
     with db.wire() as owner:
         succeed(owner, EMPTY_DATABASE, *old)
-        send_each(owner, dice.sample(UNDERSTOOD, 4))
+        send_each(owner, dice.sample(UNDERSTOOD, dice.choice([0, 1, 4, 4])))
     record = []
     for _ in range(2):
         with proxy.wire(**AS_DBT) as wire:

@@ -1,0 +1,109 @@
+#include "rules/engine/shortcut.h"
+
+#include "rules/engine/dbt.h"
+#include "rules/engine/swap.h"
+#include "rules/engine/template.h"
+#include "rules/sql_texts.h"
+
+#include <stdlib.h>
+
+/* After a longer build, the relation has had time to change, and the long way costs little beside.
+ */
+#define SIGHTING_LIFETIME_MS 1000
+
+static void note_sighting(struct memory *memory, struct slice value)
+{
+    memory->sighting = value.length == 1 ? *value.data : '\0';
+}
+
+static char *qualified(const char *schema, const char *name)
+{
+    struct buffer sql = {0};
+
+    name_add_quoted(&sql, schema);
+    buffer_add_text(&sql, ".");
+    name_add_quoted(&sql, name);
+    return buffer_take(&sql);
+}
+
+void shortcut_look(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *create = input->statement;
+    const struct table_name *tmp = create->tables;
+    char *name = dbt_uncut_name_of(tmp->name);
+
+    if (name && tmp->schema && !create->clauses && script_is_single(create->script) &&
+        rule_may_try(input) && rule_is_active(input, "swap-lock")) {
+        char *backup = xformat("%s" DBT_BACKUP_SUFFIX, name);
+        char *names[] = {qualified(tmp->schema, name), qualified(tmp->schema, backup)};
+        char *sql =
+            template_fill(SQL_LOOK_AT_TARGET, input->facts->dialect, ARGUMENTS(names[0], names[1]));
+
+        plan_add(plan, WHEN_BEFORE, sql, ACTION_TENTATIVE)->on_value = note_sighting;
+        input->memory->sighted_at_ms = input->facts->now_ms;
+        free(names[0]);
+        free(names[1]);
+        free(backup);
+    }
+    free(name);
+}
+
+static bool is_usual_backup(const struct statement *rename)
+{
+    const char *name = rename->tables[0].name;
+
+    return strncmp(rename->names[0], name, strlen(name)) == 0 &&
+           strcmp(rename->names[0] + strlen(name), DBT_BACKUP_SUFFIX) == 0;
+}
+
+bool shortcut_take(const struct rule_input *input)
+{
+    const struct statement *rename = input->statement;
+    struct memory *memory = input->memory;
+    bool absent = memory->sighting == SIGHTING_ABSENT;
+
+    if (!memory->sighting || rename->relation != RELATION_TABLE ||
+        input->facts->now_ms - memory->sighted_at_ms > SIGHTING_LIFETIME_MS ||
+        !(absent ? dbt_renames_from_tmp(rename) : is_usual_backup(rename)))
+        return false;
+    memory->shortcut = memory->sighting;
+    return true;
+}
+
+bool shortcut_covers(const struct rule_input *input)
+{
+    const struct statement *statement = input->statement;
+    const struct statement *build = rule_recall(input, REMEMBERED_BUILD);
+
+    if (!input->memory->shortcut || !build)
+        return false;
+    if (!dbt_drops_backup(statement))
+        return dbt_swaps_build(input->memory, statement);
+
+    const char *tmp = build->tables[0].name;
+    size_t stem = strlen(tmp) - strlen(DBT_TMP_SUFFIX);
+    return table_name_same_schema(statement->tables, build->tables) &&
+           strncmp(statement->tables[0].name, tmp, stem) == 0 &&
+           strcmp(statement->tables[0].name + stem, DBT_BACKUP_SUFFIX) == 0;
+}
+
+void shortcut_lock(const struct rule_input *input, struct plan *plan)
+{
+    const struct table_name *table = input->statement->tables;
+    char *forced_by = swap_describe_forcing(input);
+    struct buffer lock = {0};
+
+    /* LOCK TABLE would lock the tables beneath a view too. */
+    if (input->memory->shortcut == SIGHTING_BARE_VIEW) {
+        buffer_printf(&lock, "ALTER VIEW %s SET SCHEMA ", table->spelled);
+        name_add_quoted(&lock, table->schema);
+    } else {
+        buffer_printf(&lock, "LOCK TABLE ONLY %s", table->spelled);
+    }
+    /* If it declines, the rule that chose the short way stands back. */
+    template_try(input, plan, WHEN_BEFORE, SQL_LOCK_BARE,
+                 ARGUMENTS(table->spelled, lock.data, forced_by))
+        ->rule = rule_index("late-swap");
+    buffer_free(&lock);
+    free(forced_by);
+}

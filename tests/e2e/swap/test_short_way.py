@@ -1,0 +1,44 @@
+"""A table that nothing depends on takes a short way through the swap, which must lose nothing."""
+
+import pytest
+
+from support.comparison import PROTOCOLS, succeed
+from support.rebuild import OLD, build, drop_backup, reading, start_commit, try_to_read
+from support.swap import AS_DBT
+
+ARRIVALS = {
+    "view": ("create view s.v as table s.x", "view_kept"),
+    "index": ("create index i on s.x (a)", "index_missing"),
+    "grant": ("grant select on s.x to public", "object_missing"),
+    "column grant": ("grant select (a) on s.x to public", "object_missing"),
+    "array of rows": ("create table s.t (rows s.x[])", "object_missing"),
+    "replica identity": ("alter table s.x replica identity nothing", "object_missing"),
+    "row security": ("alter table s.x enable row level security", "policy_kept"),
+}
+
+
+@pytest.mark.parametrize("send", PROTOCOLS.values(), ids=PROTOCOLS)
+@pytest.mark.parametrize("statements_before", [0, 1, 3])
+@pytest.mark.parametrize(("sql", "event"), ARRIVALS.values(), ids=ARRIVALS)
+def test_what_arrives_during_the_build_is_seen(db, proxy, send, statements_before, sql, event):
+    db.sql(OLD)
+    with proxy.wire(**AS_DBT) as wire:
+        succeed(wire, "begin", *build()[:statements_before], send=send)
+        db.sql(sql)
+        succeed(wire, *build()[statements_before:], "commit", drop_backup(), send=send)
+    db.wait_until_ended(wire.pid)
+    proxy.stop()
+
+    assert proxy.events(event)
+    assert db.sql("table s.x") == [(2, "new")]
+
+
+def test_a_bare_table_in_use_is_awaited_outside_the_queue(db, proxy):
+    db.sql(OLD)
+    with reading(db) as report, start_commit(proxy) as swap:
+        proxy.wait_for("swap_waiting")
+        assert try_to_read(db).rows == [(b"1", b"old")]
+        succeed(report, "commit")
+        assert not swap.read_until().errors
+
+    assert db.sql("table s.x") == [(2, "new")]
