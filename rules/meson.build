@@ -20,6 +20,10 @@ sql_blocks = [
 sql_tentative_blocks = ['check_swap', 'rename_derived_names', 'run_in_tries', 'widen_column']
 sql_blocks += sql_tentative_blocks
 
+# Blocks that another block executes, with their arguments in the setting ddlgate.arguments. Each
+# takes the place of its name behind an @.
+sql_nested_blocks = ['list_inventory']
+
 # Sent as they are.
 sql_statements = [
   'statements/ask_about_blocks',
@@ -69,7 +73,7 @@ sql_parts = [
 ]
 
 sql = {}
-foreach path : sql_blocks + sql_statements + sql_parts + ['parts/frame']
+foreach path : sql_blocks + sql_nested_blocks + sql_statements + sql_parts + ['parts/frame']
   lines = []
   foreach line : fs.read('sql' / path + '.sql').split('\n')
     if line.strip() != '' and not line.strip().startswith('--')
@@ -79,11 +83,17 @@ foreach path : sql_blocks + sql_statements + sql_parts + ['parts/frame']
   sql += {path: ' '.join(lines)}
 endforeach
 
+foreach path : sql_nested_blocks
+  text = sql['parts/frame'].replace('@body', sql[path]).replace('@on_error', '')
+  text = text.replace('@arguments', 'pg_catalog.current_setting(\'ddlgate.arguments\')')
+  sql += {path: text.replace('$ddlgate$', '$nested$')}
+endforeach
+
 sql_texts = configuration_data()
 foreach path : sql_blocks + sql_statements
   text = path in sql_blocks ? sql['parts/frame'].replace('@body', sql[path]) : sql[path]
   text = text.replace('@on_error', path in sql_tentative_blocks ? 'RAISE SQLSTATE \'DG002\';' : '')
-  foreach part : sql_parts
+  foreach part : sql_nested_blocks + sql_parts
     text = text.replace('@' + fs.name(part), sql[part])
   endforeach
   sql_texts.set_quoted('SQL_' + fs.name(path).to_upper(), text.replace('\\', '\\\\'))

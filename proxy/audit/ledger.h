@@ -1,7 +1,7 @@
 /*
  * What one role's dbt has destroyed in one database, and is not yet known to have made again.
  *
- * An item is a JSON object from rules/sql/take_inventory.sql:
+ * An item is a JSON object from rules/sql/list_inventory.sql:
  *   key                the object's identity in the catalog, which outlasts a rename
  *   kind, name, table  for the log; table is the relation that the object is a part of, if any
  *   cascaded           it was no part of the relation that dbt dropped

@@ -1,4 +1,4 @@
--- Looks for what take_inventory.sql listed, and reports a verdict on each. proxy/audit/ledger.h
+-- Looks for what list_inventory.sql listed, and reports a verdict on each. proxy/audit/ledger.h
 -- describes the verdicts.
 -- args: null; a JSON array of probes, each with an id and a kind; null, or the pid from the start-up
 -- if the client has left and its session is to hold nothing more.

@@ -1,80 +1,37 @@
--- Reports each object that a statement is about to destroy: how to look for it later, and how to
--- make it again. proxy/audit/ledger.h lists the fields. No code of a user's may run in this block.
+-- Runs list_inventory.sql if the relation has anything to lose. Most have nothing, and the server
+-- then need not even compile that block.
 -- args: the relation; whether to list its own parts; whether to list what CASCADE reaches; whether
 -- it counts only if it is a view; then the columns to be dropped, if the relation itself stays.
 DECLARE
-    columns CONSTANT pg_catalog.text[] := NULLIF(args[5:], '{}');
-    -- How long a definition may wait for a lock on another relation.
-    patience pg_catalog.text := '250ms';
-    object pg_catalog.record;
-    known pg_catalog.record;
-    rel pg_catalog.oid;
-    relations pg_catalog.oid[];
-    doomed_indexes pg_catalog.oid[] := '{}';
-    owner pg_catalog.oid;
-    acl pg_catalog.aclitem[];
-    granted_on pg_catalog.text;
-    kind pg_catalog.text;
-    definition pg_catalog.text;
-    probe pg_catalog.jsonb;
-    items pg_catalog.jsonb[];
+    own CONSTANT boolean := args[2];
+    c pg_catalog.record;
+    tie pg_catalog.record;
+    wanted boolean;
 BEGIN
-    -- A relation's row type, TOAST table and _RETURN rule do not count as dependents.
-    EXIT body WHEN NOT EXISTS (
-        SELECT FROM pg_class c
-        WHERE c.oid = target AND relpersistence <> 't' AND (relkind IN ('v', 'm') OR NOT args[4]::boolean)
-            AND (args[2]::boolean AND (relacl IS NOT NULL OR relrowsecurity OR relforcerowsecurity
-                    OR relkind IN ('r', 'p') AND relreplident <> 'd'
-                    OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = target AND attacl IS NOT NULL))
-                OR EXISTS (
-                    SELECT FROM pg_depend d
-                    WHERE refclassid = c.tableoid AND refobjid = target AND objid NOT IN (reltype, reltoastrelid)
-                        AND CASE WHEN classid <> 'pg_rewrite'::regclass THEN true ELSE NOT EXISTS (
-                            SELECT FROM pg_rewrite WHERE ev_class = target AND rulename = '_RETURN' AND oid = objid) END)
-                OR EXISTS (
-                    SELECT FROM pg_depend
-                    WHERE refclassid = 'pg_type'::regclass AND deptype = 'n'
-                        AND refobjid = ANY (ARRAY[reltype, (SELECT typarray FROM pg_type WHERE oid = reltype)]))));
-    @pin_output
-    relations := CASE WHEN args[2]::boolean THEN ARRAY[target::oid] ELSE '{}' END;
+    SELECT relkind, relpersistence, relhassubclass, reltype, reltoastrelid,
+        (SELECT typarray FROM pg_type WHERE oid = reltype), own AND (
+            relacl IS NOT NULL OR relrowsecurity OR relforcerowsecurity OR relkind IN ('r', 'p') AND relreplident <> 'd'
+            OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = target AND attacl IS NOT NULL)) AS has_properties
+    INTO c FROM pg_class WHERE oid = target;
+    EXIT body WHEN NOT FOUND OR c.relpersistence = 't' OR args[4]::boolean AND c.relkind NOT IN ('v', 'm');
 
-    FOR object IN @list_doomed LOOP
-        CONTINUE WHEN NOT args[CASE WHEN object.home = target THEN 2 ELSE 3 END]::boolean;
-        item := NULL;
-        definition := NULL;
-        -- Printing a definition locks the tables that it names. The rollback lets go of them.
-        BEGIN
-            SELECT * INTO known FROM pg_identify_object(object.classid, object.objid, object.objsubid);
-            ignored := set_config('lock_timeout', CASE WHEN object.home = target
-                AND known.type IN ('index', 'table constraint') THEN client_timeout ELSE patience END, true);
-            @identify_object
-            @define_object
-            @define_surroundings
-            RAISE SQLSTATE 'DG004';
-        EXCEPTION
-            WHEN lock_not_available OR deadlock_detected THEN
-                patience := '1ms';
-                -- The client's statement would have met the same lock.
-                IF object.home = target AND known.type IN ('index', 'table constraint') THEN
-                    RAISE;
-                END IF;
-            WHEN OTHERS THEN
-        END;
-        IF item IS NOT NULL THEN
-            items := array_append(items, item);
+    wanted := c.has_properties OR c.relhassubclass;
+    FOR tie IN
+        SELECT classid, objid, deptype FROM pg_depend
+        WHERE refclassid IN ('pg_class'::regclass, 'pg_type'::regclass) AND refobjid = ANY (ARRAY[target::oid, c.reltype, c.typarray])
+            AND objid NOT IN (c.reltype, c.typarray, c.reltoastrelid)
+    LOOP
+        EXIT WHEN wanted;
+        IF tie.classid = 'pg_rewrite'::regclass THEN
+            wanted := NOT EXISTS (SELECT FROM pg_rewrite WHERE oid = tie.objid AND ev_class = target AND rulename = '_RETURN');
+        ELSE
+            -- Of a relation's own parts, only a sequence has dependents that the relation does not.
+            wanted := own OR tie.deptype = 'n' OR (pg_identify_object(tie.classid, tie.objid, 0)).type = 'sequence';
         END IF;
     END LOOP;
+    EXIT body WHEN NOT wanted;
 
-    FOREACH rel IN ARRAY relations LOOP
-        @list_properties
-    END LOOP;
-
-    -- The relay reads only so much of one notice.
-    FOREACH item IN ARRAY COALESCE(items, '{}') LOOP
-        definition := jsonb_strip_nulls(item);
-        FOR start IN 1..length(definition) BY 50000 LOOP
-            reports := array_append(reports, jsonb_build_object('event', 'inventory',
-                'text', substr(definition, start, 50000), 'continues', start + 50000 <= length(definition)));
-        END LOOP;
-    END LOOP;
+    ignored := set_config('ddlgate.arguments',
+        (ARRAY[target::text, args[2], args[3], c.has_properties::text] || args[5:])::text, true);
+    EXECUTE $text$@list_inventory$text$;
 END;

@@ -1,5 +1,9 @@
 -- Adds definition to item, with all else that the restore script needs for it.
-IF definition IS NOT NULL THEN
+IF kind = 'index' AND rel = target AND NOT EXISTS (
+    SELECT FROM pg_index WHERE indexrelid = object.objid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
+THEN
+    item := item || jsonb_build_object('definition', definition, 'role', owner::regrole::text);
+ELSIF definition IS NOT NULL THEN
     item := item || (
         WITH used AS (
             SELECT DISTINCT refclassid, refobjid FROM pg_depend

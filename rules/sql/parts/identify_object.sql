@@ -33,10 +33,15 @@ ELSE
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = COALESCE(rel, object.objid);
 END IF;
 
-IF rel IS NOT NULL THEN
+IF kind = 'index' THEN
     -- A change of a column's type keeps an index, but may print it in another way.
     probe := probe || (
-        SELECT jsonb_build_object('marks', ARRAY[mark], 'alias', CASE WHEN kind <> 'index' OR columns IS NOT NULL THEN alias END,
+        SELECT jsonb_build_object('marks', ARRAY[@index_shape],
+            'alias', CASE WHEN columns IS NOT NULL THEN 'index named ' || indexrelid::regclass END)
+        FROM pg_index WHERE indexrelid = object.objid);
+ELSIF rel IS NOT NULL THEN
+    probe := probe || (
+        SELECT jsonb_build_object('marks', ARRAY[mark], 'alias', alias,
             'spare', CASE kind WHEN 'sequence' THEN (SELECT relname FROM pg_class WHERE oid = objid) END,
             'index', CASE kind WHEN 'constraint' THEN (
                 SELECT @index_shape FROM pg_constraint k JOIN pg_index ON indexrelid = conindid WHERE k.oid = objid) END)
