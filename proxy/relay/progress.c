@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-void progress_on_leave(struct progress *progress, const struct conn *conn, bool in_failed_block)
+void progress_on_leave(struct progress *progress, const struct conn *conn, bool work_is_lost)
 {
     if (conn->node)
         conn_emit(conn, EVENT_MODEL_ENDED,
-                  json_pack("{s:b}", "failed", progress->failed || in_failed_block));
+                  json_pack("{s:b}", "failed", progress->failed || work_is_lost));
     *progress = (struct progress){0};
 }
 

@@ -14,4 +14,4 @@ bool progress_on_text(struct progress *progress, struct conn *conn, const char *
 void progress_on_fate(struct progress *progress, const struct conn *conn, enum fate fate);
 
 /* The client has left. The connection keeps the node's name, for the log. */
-void progress_on_leave(struct progress *progress, const struct conn *conn, bool in_failed_block);
+void progress_on_leave(struct progress *progress, const struct conn *conn, bool work_is_lost);

@@ -72,7 +72,9 @@ void session_on_client_left(struct relay *relay)
         return;
     relay->presence = CLIENT_LEFT;
     pump_halt(&relay->conn->requests);
-    progress_on_leave(&relay->progress, relay->conn, relay->transaction.failed);
+    progress_on_leave(&relay->progress, relay->conn,
+                      relay->transaction.failed ||
+                          (relay->progress.has_work && !relay->says_terminate));
 }
 
 void session_register(struct relay *relay, struct slice key)

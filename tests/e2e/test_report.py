@@ -198,3 +198,9 @@ def test_routine_lines_are_left_out_on_a_terminal(launch, db, terminal, options,
     assert ("DROP INDEX" in run.output()) == routine
     assert "index_missing" in run.output()
     assert "freed 1 index name" in run.output()
+
+
+def test_model_whose_client_is_killed_has_failed(launch, reports):
+    run = launch(*reports.options, *as_dbt("begin", "select 1"), "--command=\\! kill -KILL $PPID")
+    assert run.wait() != 0
+    assert [model["result"] for model in reports.json()["models"]] == ["failed"]
