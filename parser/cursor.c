@@ -102,6 +102,17 @@ char *cursor_take_identifier(struct cursor *cursor)
     return name_decode(cursor->source, token, escape);
 }
 
+char *cursor_take_plain_string(struct cursor *cursor)
+{
+    struct slice quoted = source_slice(cursor->source, cursor->next.span);
+
+    if (cursor->next.kind != TOKEN_STRING || *quoted.data != '\'' ||
+        strcspn(quoted.data + 1, "'\\") != quoted.length - 2)
+        return NULL;
+    cursor_skip(cursor);
+    return xstrndup(quoted.data + 1, quoted.length - 2);
+}
+
 static bool take_part(struct cursor *cursor, struct table_name *table, struct buffer *spelled)
 {
     struct token token = cursor->next;

@@ -36,6 +36,9 @@ bool cursor_skip_past(struct cursor *cursor, const char *words);
 /* Takes the next token. Returns a string for the caller to free, or NULL if it is no identifier. */
 char *cursor_take_identifier(struct cursor *cursor);
 
+/* Takes 'text' if it holds no quote or backslash. Returns it for the caller to free, or NULL. */
+char *cursor_take_plain_string(struct cursor *cursor);
+
 /*
  * Takes [[database.]schema.]name, and leaves any last part of the dotted name untaken if
  * with_column is set. On failure *table is empty.

@@ -121,18 +121,6 @@ bool read_write(struct cursor *cursor, struct statement *statement)
     return take_relation(cursor, statement);
 }
 
-/* Takes 'text' if it holds no quote or backslash. The caller frees the text. */
-static char *take_plain_string(struct cursor *cursor)
-{
-    struct slice quoted = source_slice(cursor->source, cursor->next.span);
-
-    if (cursor->next.kind != TOKEN_STRING || *quoted.data != '\'' ||
-        strcspn(quoted.data + 1, "'\\") != quoted.length - 2)
-        return NULL;
-    cursor_skip(cursor);
-    return xstrndup(quoted.data + 1, quoted.length - 2);
-}
-
 /* Only columns of the view that do not repeat the table's name. */
 static bool take_column_details(struct cursor *cursor)
 {
@@ -160,8 +148,9 @@ bool read_list_columns(struct cursor *cursor, struct statement *statement)
     struct table_name *table = statement->tables = xalloc(sizeof(*table));
     statement->table_count = 1;
     table->span = cursor->next.span;
-    return (table->name = take_plain_string(cursor)) && cursor_take(cursor, "and table_schema =") &&
-           (table->schema = take_plain_string(cursor)) &&
+    return (table->name = cursor_take_plain_string(cursor)) &&
+           cursor_take(cursor, "and table_schema =") &&
+           (table->schema = cursor_take_plain_string(cursor)) &&
            cursor_take(cursor, "order by ordinal_position") && cursor_at_end(cursor);
 }
 
@@ -173,8 +162,8 @@ bool read_list_indexes(struct cursor *cursor, struct statement *statement)
 
     struct table_name *table = statement->tables = xalloc(sizeof(*table));
     statement->table_count = 1;
-    return (table->name = take_plain_string(cursor)) && cursor_take(cursor, "and n . nspname =") &&
-           (table->schema = take_plain_string(cursor));
+    return (table->name = cursor_take_plain_string(cursor)) && cursor_take(cursor, "and n . nspname =") &&
+           (table->schema = cursor_take_plain_string(cursor));
 }
 
 bool read_refresh(struct cursor *cursor, struct statement *statement)

@@ -3,6 +3,7 @@
 # Wrapped in parts/frame.sql.
 sql_blocks = [
   'analyze_table',
+  'await_model',
   'await_vacuum_tables',
   'begin_swap',
   'check_index_name',
@@ -30,8 +31,10 @@ sql_statements = [
   'statements/lock_bare',
   'statements/look_at_target',
   'statements/note_named_objects',
+  'statements/release_model_lock',
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
+  'statements/try_model_lock',
 ]
 
 # Each takes the place of its name behind an @. A part may use those that follow it here.
@@ -70,6 +73,7 @@ sql_parts = [
   'parts/other_locks',
   'parts/own_path',
   'parts/raise',
+  'parts/xid_status',
 ]
 
 sql = {}
@@ -102,11 +106,13 @@ configure_file(output: 'sql_texts.h', configuration: sql_texts)
 
 engine_sources = files(
   'engine/dbt.c',
+  'engine/dbt_model.c',
   'engine/deferred_vacuum.c',
   'engine/inventory.c',
   'engine/lock_request.c',
   'engine/loss.c',
   'engine/memory.c',
+  'engine/model_locks.c',
   'engine/plan.c',
   'engine/planner.c',
   'engine/retry.c',
@@ -128,6 +134,7 @@ rule_sources = files(
   'keep_policies.c',
   'keep_views.c',
   'late_swap.c',
+  'model_lock.c',
   'postpone.c',
   'refresh.c',
   'rules.c',

@@ -1,6 +1,7 @@
 #include "rules/rules.h"
 
 const struct rule *const RULES[] = {
+    &RULE_MODEL_LOCK, /* waits before any other rule takes a lock */
     &RULE_LATE_SWAP, /* decides whether a rename runs now, which the others may ask */
     &RULE_ANALYZE,   /* ahead of any lock that keeps readers out */
     &RULE_AUDIT,     /* looks before the indexes go */

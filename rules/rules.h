@@ -14,6 +14,7 @@ extern const struct rule RULE_INDEX_NAME;
 extern const struct rule RULE_KEEP_POLICIES;
 extern const struct rule RULE_KEEP_VIEWS;
 extern const struct rule RULE_LATE_SWAP;
+extern const struct rule RULE_MODEL_LOCK;
 extern const struct rule RULE_POSTPONE;
 extern const struct rule RULE_REFRESH;
 extern const struct rule RULE_SWAP_LOCK;

@@ -50,6 +50,8 @@ static const struct setting {
      "let remote clients connect without TLS"},
     {"allow-trust", NULL, NULL, value_switch, &settings.allow_trust, COMMAND_SERVE,
      "let remote clients in when the warehouse asks no password"},
+    {"build-wait-limit", "DURATION", "1h", value_duration, &settings.rules.build_wait_limit_ms,
+     ANY_COMMAND, "fail a model that has waited this long for another job"},
     {"vacuum-slots", "N", "1", value_slots, &settings.vacuum_slots, PROXYING,
      "VACUUMs that may run together"},
     {"vacuum-wait-limit", "DURATION", "none", value_duration, &settings.vacuum_wait_limit_ms,

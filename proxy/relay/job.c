@@ -3,8 +3,10 @@
 #include "proxy/net/clock.h"
 #include "proxy/observe/log.h"
 #include "proxy/relay/inject.h"
+#include "proxy/relay/job_model.h"
 #include "proxy/relay/job_send.h"
 #include "proxy/relay/job_wait.h"
+#include "proxy/relay/kept_locks.h"
 
 #include <stdlib.h>
 
@@ -25,6 +27,7 @@ static struct job *start(struct relay *relay, enum job_origin origin, const char
                                          .inventory = {.member = &relay->audit}};
     job->may_sync = transaction_in_block(transaction) ||
                     (!transaction->executed && transaction->portals <= (origin == JOB_FOR_EXECUTE));
+    job->found_no_work = transaction->work <= relay->harmless_work;
     conn_poke(relay->conn);
     return job;
 }
@@ -51,6 +54,11 @@ void job_start_deferred(struct relay *relay, struct deferred *deferred)
 void job_start_postponed(struct relay *relay)
 {
     start(relay, JOB_FOR_POSTPONED, relay->conn->node, NULL, 0);
+}
+
+void job_start_parse(struct relay *relay, struct script *script)
+{
+    start(relay, JOB_FOR_PARSE, relay->conn->node, script->statements, 1);
 }
 
 static void release_lock(struct job *job)
@@ -144,7 +152,7 @@ static void clean_up(struct job *job)
 
     if (job->outcome == OUTCOME_MISS)
         lock_wait_set_ready(job->lock, false);
-    else if (job->outcome == OUTCOME_SUCCESS || job->outcome == OUTCOME_FAILURE)
+    else if (!job_will_try_again(job))
         release_lock(job);
     relay->conn->replies.urgent = false;
     enter(job, JOB_AWAITING_CLEAN_UP);
@@ -153,7 +161,7 @@ static void clean_up(struct job *job)
 
     job->is_set_up &= plan_find(job_plan(job), WHEN_CLEAN_UP) != NULL;
     if (job->is_set_up || job->failed_before_commit || job->origin == JOB_FOR_POSTPONED ||
-        (job->outcome != OUTCOME_SUCCESS && job->outcome != OUTCOME_FAILURE))
+        job_will_try_again(job))
         job_close_batch(job);
     if (job->is_set_up)
         job_send_actions(job, WHEN_CLEAN_UP);
@@ -180,6 +188,7 @@ static void send_steps(struct job *job)
         inject_tag(job->relay, job_plan(job)->tag);
         return;
     }
+    job_expect_model_locks(job);
     job_send_steps(job);
     if (job->lock) {
         /* A client that has stopped reading must not keep us from seeing the statement end. */
@@ -196,11 +205,29 @@ static void yield_if_congested(struct job *job)
     lock_wait_set_ready(job->lock, !client || !stream_is_congested(client));
 }
 
+/* The statement has yet to run, so the memory only learns which locks to keep. */
+static void finish_parse(struct job *job)
+{
+    const struct model_locks *planned = &job->steps.plans[0].memory.model;
+    uint64_t key = job_plan(job)->lock.keys.items[0].key;
+    struct model_lock lock = *model_locks_find(planned, key);
+
+    lock.is_guess = true;
+    if (!model_locks_add(&job->relay->memory.model, lock))
+        job->relay->memory.model = *planned;
+    destroy(job);
+}
+
 static void await_lock(struct job *job)
 {
     const struct planned *first = job->steps.plans;
 
-    if (first->plan.lock.label && !job->lock)
+    if (!job_has_model_locks(job)) {
+        if (job->outcome != OUTCOME_SUCCESS || !job_wait_until(job, UINT64_MAX))
+            clean_up(job);
+        return;
+    }
+    if (first->plan.lock.label && first->plan.lock.class == LOCK_VACUUM && !job->lock)
         job->lock =
             lock_wait_begin(job->relay->conn, &first->plan.lock, first->statement, job->node);
     if (job->lock)
@@ -209,6 +236,8 @@ static void await_lock(struct job *job)
     if (job->cancelled || (job->lock && !lock_wait_is_held(job->lock))) {
         if (!job_wait_until(job, UINT64_MAX))
             clean_up(job);
+    } else if (job->origin == JOB_FOR_PARSE) {
+        finish_parse(job);
     } else if (job->steps.risks_blocks) {
         job_send_probe(job);
         enter(job, JOB_AWAITING_PROBE);
@@ -229,6 +258,20 @@ static void plan(struct job *job)
     job->held_notices.length = 0;
     job_make_plans(job);
     enter(job, JOB_AWAITING_LOCK);
+}
+
+/* No model's lock that is done with may be held while the job waits for another lock. */
+static void begin(struct job *job)
+{
+    struct relay *relay = job->relay;
+    const struct statement *statement = job->request.statements;
+
+    if (statement && statement->kind == STATEMENT_VACUUM &&
+        !transaction_in_block(&relay->transaction))
+        model_locks_end_if_written(&relay->memory.model);
+    kept_locks_release_unlisted(relay);
+    if (!relay->pending.count)
+        plan(job);
 }
 
 static void await_table(struct job *job)
@@ -266,7 +309,7 @@ static void after_clean_up(struct job *job)
         return;
     }
     job->is_set_up = job->clean_up_failed = false;
-    if (job->outcome == OUTCOME_SUCCESS || job->outcome == OUTCOME_FAILURE)
+    if (!job_will_try_again(job))
         finish(job);
     else if (!can_send)
         job_abandon(job);
@@ -304,7 +347,7 @@ void job_advance(struct job *job)
 
     switch (job->state) {
     case JOB_NEW:
-        plan(job);
+        begin(job);
         break;
     case JOB_AWAITING_LOCK:
         await_lock(job);
@@ -361,6 +404,11 @@ bool job_lets_client_leave(const struct job *job)
         }
     }
     return is_with_server(job) && !job->deferred;
+}
+
+bool job_will_try_again(const struct job *job)
+{
+    return job->outcome != OUTCOME_SUCCESS && job->outcome != OUTCOME_FAILURE;
 }
 
 bool job_holds_lock(const struct job *job)

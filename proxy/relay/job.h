@@ -17,6 +17,9 @@ void job_start_deferred(struct relay *relay, struct deferred *deferred);
 /* Carries out the postponed statements ahead of the request that is being held. */
 void job_start_postponed(struct relay *relay);
 
+/* Waits for the model's lock that the statement of the Parse that is being held will need. */
+void job_start_parse(struct relay *relay, struct script *script);
+
 /* Does what can be done now. When the job is over, relay->job is NULL. */
 void job_advance(struct job *job);
 
@@ -28,6 +31,9 @@ bool job_lets_client_leave(const struct job *job);
 
 /* Whether the job holds a lock for a statement that the server is still running. */
 bool job_holds_lock(const struct job *job);
+
+/* Whether the latest attempt has failed in a way that the client will not see. */
+bool job_will_try_again(const struct job *job);
 
 /* The connection has ended. */
 void job_abandon(struct job *job);

@@ -3,6 +3,7 @@
 #include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
 #include "proxy/relay/job_state.h"
+#include "proxy/relay/job_wait.h"
 #include "proxy/relay/splice.h"
 
 #include <stdlib.h>
@@ -137,6 +138,17 @@ static bool stand_back(struct job *job, const struct step *step, const char *sql
     else
         return false;
     job->request.recovers = step->planned->position == POSITION_IN_BLOCK;
+    job->request.restarts = false;
+    return true;
+}
+
+/* Returns true if the step found its snapshot too old, and the transaction can take another. */
+static bool restart(struct job *job, const struct step *step, const char *sqlstate)
+{
+    if (!has_flag(step, ACTION_RESTARTS) || strcmp(sqlstate, "40001") != 0)
+        return false;
+    job->found_no_work = false;
+    job->request.recovers = job->request.restarts = step->planned->position == POSITION_IN_BLOCK;
     return true;
 }
 
@@ -151,7 +163,7 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
     } else if (is_miss(job, sqlstate)) {
         job->outcome = OUTCOME_MISS;
         job->wasted_ms = now() - job->lock->sent_at;
-    } else if (stand_back(job, step, sqlstate)) {
+    } else if (restart(job, step, sqlstate) || stand_back(job, step, sqlstate)) {
         job->outcome = OUTCOME_REPLAN;
     } else {
         const struct statement *statement = step ? step->planned->statement : NULL;
@@ -199,9 +211,14 @@ static enum verdict on_notice(struct job *job, const struct frame *frame, const 
     if (has_flag(step, ACTION_INVENTORY) && rule_reports_take_inventory(&job->reports, frame->body))
         return DROP;
     if (has_flag(step, ACTION_BLOCK) &&
-        rule_reports_take(&job->reports, frame->body, step->action->subject))
+        rule_reports_take(&job->reports, frame->body, step->action->subject)) {
+        if (job->reports.waiting && step->planned->plan.lock.in_warehouse)
+            job_drop_ended_client(job);
         return DROP;
-    if (has_flag(step, ACTION_SPEAKS) && job->held_notices.length < UNREAD_NOTICE_LIMIT)
+    }
+    if (strcmp(message_field(frame->body, FIELD_SQLSTATE), SQLSTATE_REMINDER) == 0)
+        inject_error(job->relay, "NOTICE", "00000", message_field(frame->body, FIELD_MESSAGE));
+    else if (has_flag(step, ACTION_SPEAKS) && job->held_notices.length < UNREAD_NOTICE_LIMIT)
         add_remapped(job, &job->held_notices, frame, has_flag(step, ACTION_BLOCK));
     return DROP;
 }

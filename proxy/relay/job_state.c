@@ -74,6 +74,7 @@ static struct session_facts facts_of(const struct job *job)
         facts.can_clean_up &= sync_is_next(job->relay);
     } else if (job->origin == JOB_FOR_QUERY) {
         facts.can_resend &= !job->relay->transaction.in_batch;
+        facts.can_restart = facts.can_resend && job->found_no_work;
     }
     facts.is_deferred = job->origin == JOB_FOR_DEFERRED;
     facts.can_defer &= !facts.is_deferred;

@@ -11,6 +11,7 @@ enum job_origin {
     JOB_FOR_EXECUTE,
     JOB_FOR_DEFERRED,
     JOB_FOR_POSTPONED,
+    JOB_FOR_PARSE, /* which only takes a model's lock, since preparing takes locks and a snapshot */
 };
 
 enum job_state {
@@ -48,6 +49,8 @@ struct job {
     bool lacks_blocks; /* the server refuses DO blocks that the plans would have had */
 
     bool may_sync; /* a Sync of ours would commit nothing, and close no portal that is needed */
+    bool found_no_work; /* the transaction held nothing of the client's, and has not been restarted
+                         */
     bool cancelled;
     bool is_set_up; /* the set-up actions were sent, and the clean-up actions are still due */
     struct lock_wait *lock;

@@ -30,18 +30,25 @@ static uint64_t deadline(const struct job *job)
     return job->lock ? job->lock->deadline : UINT64_MAX;
 }
 
-/* Returns true if the job has given up. */
-static bool give_up_if_due(struct job *job)
+bool job_drop_ended_client(struct job *job)
 {
     struct conn *conn = job->relay->conn;
 
+    if (conn->client && !conn->client->ended)
+        return false;
+    /* The client may have shut only its sending side. */
+    inject_error(job->relay, "FATAL", "08003",
+                 "the client closed the connection while its statement waited");
+    conn_drop_client(conn);
+    return true;
+}
+
+/* Returns true if the job has given up. */
+static bool give_up_if_due(struct job *job)
+{
     if (job->cancelled) {
         job_set_cancelled(job);
-    } else if (!job->deferred && (!conn->client || conn->client->ended)) {
-        /* The client may have shut only its sending side. */
-        inject_error(job->relay, "FATAL", "08003",
-                     "the client closed the connection while its statement waited");
-        conn_drop_client(conn);
+    } else if (!job->deferred && job_drop_ended_client(job)) {
         job_set_failure(job, "08003", NULL, NULL);
     } else if (now() >= deadline(job)) {
         job_set_wait_limit_reached(job);

@@ -10,6 +10,21 @@
 /* Also keeps alive a driver whose timeout covers each read, as redshift_connector's does. */
 #define REMINDER_MS 30000
 
+static bool is_for_model(const struct lock_wait *wait)
+{
+    return wait->lock.request.class == LOCK_MODEL;
+}
+
+static uint64_t limit_ms(const struct lock_wait *wait)
+{
+    return is_for_model(wait) ? settings.rules.build_wait_limit_ms : settings.vacuum_wait_limit_ms;
+}
+
+uint64_t lock_wait_model_key(const struct conn *conn, uint64_t key)
+{
+    return lock_key_hash(key, slice_of(conn->database));
+}
+
 /* Takes over fields. holder may be NULL. */
 static void emit(const struct lock_wait *wait, enum event event, const struct lock_holder *holder,
                  json_t *fields)
@@ -39,12 +54,10 @@ struct lock_wait *lock_wait_begin(struct conn *conn, const struct lock_request *
                                   const struct statement *statement, const char *node)
 {
     struct lock_wait *wait = xalloc(sizeof(*wait));
-    uint64_t limit_ms = settings.vacuum_wait_limit_ms;
 
     wait->conn = conn;
     statement_keep(&wait->statement, statement);
     wait->node = xstrdup(node);
-    wait->deadline = limit_ms ? now() + limit_ms : UINT64_MAX;
     wait->remind_at = now() + REMINDER_MS;
     wait->lock = (struct lock){
         .request = lock_request_copy(request),
@@ -53,6 +66,10 @@ struct lock_wait *lock_wait_begin(struct conn *conn, const struct lock_request *
         .database = conn->database,
         .on_change = on_lock_change,
     };
+    wait->deadline = limit_ms(wait) ? now() + limit_ms(wait) : UINT64_MAX;
+    if (is_for_model(wait))
+        wait->lock.request.keys.items[0].key =
+            lock_wait_model_key(conn, request->keys.items[0].key);
     lock_acquire(&wait->lock);
     return wait;
 }
@@ -75,8 +92,10 @@ static char *describe_blocker(const struct lock_wait *wait)
     if (wait->lock.state == LOCK_YIELDED)
         return xstrdup("a lock on its table");
     if (!lock_blocker(&wait->lock, &holder) || !holder.pid)
-        return xstrdup("the mutex that it shares with other replicas");
-    return xformat("the VACUUM of %s by pid %" PRIu32 ", running for %" PRIu64 " s",
+        return xstrdup(is_for_model(wait) ? "a lock that it shares with other replicas"
+                                          : "the mutex that it shares with other replicas");
+    return xformat("the %s of %s by pid %" PRIu32 ", running for %" PRIu64 " s",
+                   is_for_model(wait) ? "build" : "VACUUM",
                    holder.same_database ? holder.label : "a table in another database", holder.pid,
                    holder.age_ms / 1000);
 }
@@ -84,8 +103,9 @@ static char *describe_blocker(const struct lock_wait *wait)
 char *lock_wait_describe_limit(const struct lock_wait *wait)
 {
     char *blocker = describe_blocker(wait);
-    char *text = xformat("gave up after %g s (--vacuum-wait-limit) of waiting for %s",
-                         (double)settings.vacuum_wait_limit_ms / 1e3, blocker);
+    char *text =
+        xformat("gave up after %g s (%s) of waiting for %s", (double)limit_ms(wait) / 1e3,
+                is_for_model(wait) ? "--build-wait-limit" : "--vacuum-wait-limit", blocker);
 
     free(blocker);
     return text;
@@ -93,8 +113,15 @@ char *lock_wait_describe_limit(const struct lock_wait *wait)
 
 const char *lock_wait_limit_reason(const struct lock_wait *wait)
 {
-    (void)wait;
-    return "it waited past --vacuum-wait-limit";
+    return is_for_model(wait) ? "it waited past --build-wait-limit"
+                              : "it waited past --vacuum-wait-limit";
+}
+
+static void emit_waiting(const struct lock_wait *wait, const struct lock_holder *holder)
+{
+    emit(wait, is_for_model(wait) ? EVENT_MODEL_WAITING : EVENT_VACUUM_WAITING, holder,
+         json_pack("{s:I,s:o*}", "waited_ms", waited_ms(wait, now()), "holder_age_ms",
+                   holder->pid ? json_integer((json_int_t)holder->age_ms) : NULL));
 }
 
 char *lock_wait_remind(struct lock_wait *wait)
@@ -104,7 +131,10 @@ char *lock_wait_remind(struct lock_wait *wait)
 
     if (waits && !wait->queued) {
         wait->queued = true;
-        emit(wait, EVENT_VACUUM_QUEUED, &holder, NULL);
+        if (is_for_model(wait))
+            emit_waiting(wait, &holder);
+        else
+            emit(wait, EVENT_VACUUM_QUEUED, &holder, NULL);
     }
     if (!wait->first_blocker.pid)
         wait->first_blocker = holder;
@@ -112,11 +142,10 @@ char *lock_wait_remind(struct lock_wait *wait)
         return NULL;
 
     wait->remind_at = now() + REMINDER_MS;
-    emit(wait, EVENT_VACUUM_WAITING, &holder,
-         json_pack("{s:I,s:o*}", "waited_ms", waited_ms(wait, now()), "holder_age_ms",
-                   holder.pid ? json_integer((json_int_t)holder.age_ms) : NULL));
+    emit_waiting(wait, &holder);
     char *blocker = describe_blocker(wait);
-    char *notice = xformat("this VACUUM is waiting for %s", blocker);
+    char *notice =
+        xformat("this %s is waiting for %s", is_for_model(wait) ? "model" : "VACUUM", blocker);
     free(blocker);
     return notice;
 }
@@ -135,7 +164,16 @@ void lock_wait_on_sent(struct lock_wait *wait)
     free(redacted);
 }
 
-void lock_wait_end(struct lock_wait *wait, const char *outcome, bool running)
+void lock_wait_on_kept(struct lock_wait *wait)
+{
+    if (wait->queued)
+        emit(wait, EVENT_MODEL_WAITED, &wait->first_blocker,
+             json_pack("{s:I}", "waited_ms", waited_ms(wait, now())));
+    wait->queued = false;
+    statement_keep(&wait->statement, NULL);
+}
+
+static void emit_vacuum_end(const struct lock_wait *wait, const char *outcome, bool running)
 {
     uint64_t ran_ms = running ? now() - wait->sent_at : 0;
 
@@ -143,6 +181,14 @@ void lock_wait_end(struct lock_wait *wait, const char *outcome, bool running)
          json_pack("{s:o,s:I,s:o*}", "outcome", log_text(outcome), "waited_ms",
                    waited_ms(wait, now() - ran_ms), "ran_ms",
                    running ? json_integer((json_int_t)ran_ms) : NULL));
+}
+
+void lock_wait_end(struct lock_wait *wait, const char *outcome, bool running)
+{
+    if (!is_for_model(wait))
+        emit_vacuum_end(wait, outcome, running);
+    else if (wait->queued)
+        emit(wait, EVENT_WAIT_ENDED, NULL, NULL);
     lock_release(&wait->lock);
     lock_request_free(&wait->lock.request);
     statement_keep(&wait->statement, NULL);

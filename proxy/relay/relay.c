@@ -4,6 +4,7 @@
 #include "proxy/relay/audit_check.h"
 #include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
+#include "proxy/relay/kept_locks.h"
 #include "proxy/relay/replies.h"
 #include "proxy/relay/requests.h"
 #include "proxy/relay/steps.h"
@@ -114,7 +115,8 @@ static void announce_departure(struct relay *relay)
             inject_bare(relay, MSG_TERMINATE, OWNER_NOBODY);
         stream_shutdown(conn->server);
     }
-    if (!conn->client && !(relay->job && job_holds_lock(relay->job)))
+    if (!conn->client && !(relay->job && job_holds_lock(relay->job)) &&
+        !kept_locks_are_in_use(relay))
         conn_finish(conn);
 }
 
@@ -125,7 +127,8 @@ static bool still_needs_server(const struct relay *relay)
     if (relay->job && !job_lets_client_leave(relay->job))
         return true;
     /* A client that died in mid-statement may hold locks, so only what it was told of is run. */
-    if (relay->job || (relay->pending.count && !relay->says_terminate))
+    if (relay->job || (relay->pending.count && !relay->says_terminate &&
+                       pending_owner(&relay->pending) != OWNER_NOBODY))
         return relay->deferred.acknowledged > 0;
     return relay->deferred.count > 0 || audit_needs_member(&relay->audit);
 }
@@ -180,6 +183,8 @@ static void advance(void *state)
         probe_imitation(relay);
     if (relay->job && !relay->told_fatal)
         job_advance(relay->job);
+    if (!relay->job)
+        kept_locks_release_unlisted(relay);
     if (!relay->job && relay_withholds_ready(relay) &&
         pump_is_between_messages(&relay->conn->replies))
         before_ready(relay);
@@ -201,6 +206,7 @@ static void end(void *state)
                      relay->transaction.status == STATUS_FAILED ? FATE_FAILED : FATE_ROLLED_BACK);
     audit_part(&relay->audit);
     deferred_abandon(&relay->deferred, "the connection to the warehouse ended first");
+    kept_locks_end(relay);
     memory_free(&relay->memory);
     inspect_end(&relay->inspection);
     pending_free(&relay->pending);

@@ -1,5 +1,6 @@
 #include "proxy/relay/replies.h"
 
+#include "proxy/net/clock.h"
 #include "proxy/observe/log.h"
 #include "proxy/relay/audit_check.h"
 #include "proxy/relay/job.h"
@@ -50,6 +51,8 @@ static void note_tag(struct relay *relay, const char *tag)
     relay->role_may_revert |= sets;
     if (sets || strcmp(tag, "ROLLBACK") == 0)
         doubt_role(relay);
+    if (!transaction_in_block(&relay->transaction))
+        relay->begun_at = now();
     /* A portal's name may now be given to a cursor, which must not inherit its plan. */
     if (strncmp(tag, "CLOSE CURSOR", strlen("CLOSE CURSOR")) == 0)
         prepared_forget_all(&relay->portals);
@@ -82,12 +85,18 @@ static void note_connection(struct relay *relay, const struct frame *frame)
 
 static void on_transaction_end(struct relay *relay, enum fate fate)
 {
+    const struct model_locks model = relay->memory.model;
+
     if (fate == FATE_COMMITTED || fate == FATE_PREPARED)
         memory_on_commit(&relay->memory);
     else
         memory_on_rollback(&relay->memory);
     doubt_role(relay);
     relay->role_may_revert = false;
+    if (relay->job && job_will_try_again(relay->job))
+        relay->memory.model = model;
+    relay->harmless_work = 0;
+    relay->snapshot_is_old = false;
     txn_store_on_end(&relay->store, fate);
     progress_on_fate(&relay->progress, relay->conn, fate);
     /* The client's portals are gone. Any that it has made since are yet to be confirmed. */

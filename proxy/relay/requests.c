@@ -6,6 +6,7 @@
 #include "proxy/observe/log.h"
 #include "proxy/relay/inject.h"
 #include "proxy/relay/job.h"
+#include "rules/engine/dbt.h"
 
 #include <stdlib.h>
 
@@ -112,6 +113,13 @@ static void log_statement(const struct relay *relay, const char *redacted)
     conn_emit(relay->conn, EVENT_STATEMENT, json_pack("{s:o}", "statement", log_text(redacted)));
 }
 
+static void note_node(struct relay *relay, const struct script *script)
+{
+    relay->sent_dbt_comment |= script->from_dbt;
+    if (script->from_dbt && progress_on_text(&relay->progress, relay->conn, script->node))
+        memory_on_new_node(&relay->memory);
+}
+
 /* Once for each text, when it is sure to be sent. */
 static void note_script(struct relay *relay, const struct script *script, size_t length)
 {
@@ -119,9 +127,7 @@ static void note_script(struct relay *relay, const struct script *script, size_t
         metrics[METRIC_STATEMENTS_SEARCHED]++;
     else
         metrics[script->parsed ? METRIC_STATEMENTS_PARSED : METRIC_STATEMENTS_REJECTED]++;
-    relay->sent_dbt_comment |= script->from_dbt;
-    if (script->from_dbt && progress_on_text(&relay->progress, relay->conn, script->node))
-        memory_on_new_node(&relay->memory);
+    note_node(relay, script);
     if (script->redacted)
         log_statement(relay, script->redacted);
 }
@@ -133,14 +139,24 @@ static struct script *read_text(struct relay *relay, const struct frame *frame, 
     kind_set later = prepares ? KIND(DEALLOCATE) : 0;
     kind_set of_dbt =
         session_wanted_kinds(relay, true) | later | (prepares ? TRANSACTION_KINDS : 0);
-    const struct script_options options = {
+    struct script_options options = {
         .wanted = relay_is_dbt(relay) ? of_dbt : session_wanted_kinds(relay, false) | later,
         .wanted_from_dbt = of_dbt,
         .redact = settings.log_sql == LOG_SQL_ALL,
     };
 
-    return inspect(&relay->inspection, relay->conn, frame, sql, &relay->parameters.dialect,
-                   options);
+    const struct dialect *dialect = &relay->parameters.dialect;
+    struct script *script = inspect(&relay->inspection, relay->conn, frame, sql, dialect, options);
+
+    if (!script || script->count || !(script->from_dbt || relay_is_dbt(relay)))
+        return script;
+    /* Only now is the node known, and with it whether the text may name the model. */
+    options.wanted = options.wanted_from_dbt =
+        of_dbt |
+        session_naming_kinds(relay, script->from_dbt ? script->node : relay->conn->node, sql);
+    return options.wanted == of_dbt
+               ? script
+               : inspect(&relay->inspection, relay->conn, frame, sql, dialect, options);
 }
 
 /* Why no rule can apply to a Query that has been read, or NULL. */
@@ -229,6 +245,19 @@ static const char *reason_not_to_remember(const struct relay *relay, const struc
     return lack_of_memory(relay, script_size(script));
 }
 
+/* Returns true if the Parse must be held while a job waits for the model's lock. */
+static bool awaits_model(struct relay *relay, struct script *script)
+{
+    if (!relay->parameters.dialect.redshift || !script_is_single(script) || relay->pending.skipping)
+        return false;
+    note_node(relay, script);
+    if (!session_lacks_model_lock(relay, script->statements))
+        return false;
+    if (ready_for_job(relay))
+        job_start_parse(relay, script);
+    return true;
+}
+
 static enum verdict dispatch_parse(struct relay *relay, const struct frame *frame, const char *key,
                                    struct slice sql)
 {
@@ -241,6 +270,9 @@ static enum verdict dispatch_parse(struct relay *relay, const struct frame *fram
     bool wanted = script_is_single(script) && script->kinds != KIND(OTHER);
     if (needs_postponed(relay, wanted ? script->kinds : 0) && awaits_postponed(relay))
         return HOLD;
+    if (awaits_model(relay, script))
+        return HOLD;
+    relay->harmless_work += relay->parameters.dialect.redshift && dbt_is_preliminary(script, sql);
     note_script(relay, script, sql.length);
 
     const char *unread = wanted || script->redacted ? reason_not_to_remember(relay, script) : NULL;

@@ -2,6 +2,7 @@
 
 #include "proxy/config/settings.h"
 #include "proxy/net/clock.h"
+#include "rules/engine/dbt_model.h"
 
 static struct relay *by_key;
 
@@ -52,10 +53,37 @@ kind_set session_wanted_kinds(const struct relay *relay, bool dbt)
     if (memory_watches_every_statement(&relay->memory))
         return ALL_KINDS;
     /* Only the statement, and not its tag, tells ROLLBACK from ROLLBACK TO. */
-    bool follows_savepoints = dbt && (relay->store.items || relay->memory.flags);
+    bool follows_savepoints =
+        dbt && (relay->store.items || relay->memory.flags || relay->memory.model.count);
 
     return relay->wanted[dbt] | (follows_savepoints ? TRANSACTION_KINDS : 0) |
            (relay->statements.table ? KIND(DEALLOCATE) : 0);
+}
+
+kind_set session_naming_kinds(const struct relay *relay, const char *node, struct slice sql)
+{
+    static const struct memory fresh;
+    bool is_new = node && (!relay->conn->node || strcmp(node, relay->conn->node) != 0);
+    struct session_facts facts = session_facts_of(relay);
+
+    facts.dbt = true;
+    return dbt_model_may_be_named(is_new ? &fresh : &relay->memory, node, sql)
+               ? planner_naming_kinds(&facts)
+               : 0;
+}
+
+bool session_lacks_model_lock(const struct relay *relay, const struct statement *statement)
+{
+    const struct session_facts facts = session_facts_of(relay);
+    struct planner planner = session_planner(relay, &facts);
+    struct planned planned = planner_plan(&planner, statement, false, 0);
+    const struct lock_request *lock = &planned.plan.lock;
+    bool lacks = lock->label && lock->class == LOCK_MODEL && !lock->in_warehouse &&
+                 !model_locks_find(&relay->memory.model, lock->keys.items[0].key);
+
+    planned_free(&planned);
+    memory_free(&planner.memory);
+    return lacks;
 }
 
 struct deferred *session_due_before_ready(const struct relay *relay)

@@ -28,6 +28,9 @@ struct relay {
 
     struct pending pending;
     struct transaction transaction;
+    uint64_t begun_at;      /* the time of the latest BEGIN */
+    unsigned harmless_work; /* how many of its statements pass dbt_is_preliminary() */
+    bool snapshot_is_old;   /* another job has built the model since this transaction's snapshot */
     struct txn_store store;
     struct prepared_table statements;
     struct prepared_table portals;
@@ -35,6 +38,7 @@ struct relay {
 
     struct job *job; /* while there is one, the client's later messages wait */
     struct memory memory;
+    struct kept_lock *kept_locks;
     struct deferred_queue deferred;
     struct progress progress;
     struct audit_member audit;
@@ -93,6 +97,12 @@ void session_update_wanted(struct relay *relay);
 
 /* The kinds of statement that need a job at this moment, if the client is dbt or if it is not. */
 kind_set session_wanted_kinds(const struct relay *relay, bool dbt);
+
+/* The further kinds that need a job in this text, since it may name the model. node may be NULL. */
+kind_set session_naming_kinds(const struct relay *relay, const char *node, struct slice sql);
+
+/* Whether the statement asks the lock manager for a model's lock that the session lacks. */
+bool session_lacks_model_lock(const struct relay *relay, const struct statement *statement);
 
 /* The deferred statement that must run before the client gets its ReadyForQuery, or NULL. */
 struct deferred *session_due_before_ready(const struct relay *relay);

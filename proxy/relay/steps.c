@@ -155,7 +155,9 @@ struct steps steps_plan(struct planner *planner, struct steps_request request)
     make_plans(&steps, planner, request);
     const struct planned *probed = request.proven ? NULL : place_probe(&steps, can_resend);
 
-    if (request.recovers) {
+    if (request.restarts) {
+        add(&steps, steps.plans, STEP_RECOVER, "ROLLBACK AND CHAIN");
+    } else if (request.recovers) {
         add(&steps, steps.plans, STEP_RECOVER, "ROLLBACK TO SAVEPOINT " GUARD);
         add(&steps, steps.plans, STEP_GUARD, "RELEASE SAVEPOINT " GUARD);
     }

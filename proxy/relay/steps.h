@@ -30,6 +30,7 @@ struct steps_request {
     rule_set stood_back; /* from the first statement */
     bool proven;         /* the server is known to run our DO blocks */
     bool recovers;       /* an action has failed inside a guard, which must first be undone */
+    bool restarts;       /* and the whole transaction with it, which holds nothing else */
 };
 
 struct steps {

@@ -56,6 +56,8 @@ static enum fate on_tag(struct transaction *transaction, const char *tag, enum t
     }
     if (strcmp(tag, "BEGIN") == 0 || strcmp(tag, "START TRANSACTION") == 0)
         transaction->status = STATUS_OPEN;
+    else
+        transaction->work++;
     transaction->has_savepoints |= hint != HINT_OUR_GUARD && strcmp(tag, "SAVEPOINT") == 0;
     transaction->executed = true;
     return FATE_UNDECIDED;
@@ -67,6 +69,7 @@ static enum fate on_ready(struct transaction *transaction, char status)
 
     *transaction = (struct transaction){
         .status = status,
+        .work = status == STATUS_IDLE ? 0 : transaction->work,
         .has_savepoints = transaction->has_savepoints && status != STATUS_IDLE,
         .failed = status == STATUS_FAILED,
     };
@@ -89,6 +92,7 @@ enum fate transaction_on_reply(struct transaction *transaction, char type, struc
         return on_tag(transaction, read_string(&reader), hint);
     transaction->failed |= type == MSG_ERROR;
     transaction->portals += type == MSG_BIND_COMPLETE;
+    transaction->work += type == MSG_PORTAL_SUSPENDED;
     transaction->executed |= type == MSG_PORTAL_SUSPENDED;
     return FATE_UNDECIDED;
 }

@@ -16,6 +16,7 @@ struct transaction {
     bool executed;    /* and that was work which is not yet committed */
     unsigned portals; /* bound in this batch; outside a block, a Sync of ours would close them */
     bool vacuumed;    /* the latest statement of this batch to end a transaction was a VACUUM */
+    unsigned work;    /* statements completed since BEGIN */
     bool has_savepoints;
     bool failed; /* an error has doomed it */
 };

@@ -21,6 +21,23 @@ bool dbt_is_application_name(const char *name)
     return strncasecmp(name, "dbt", strlen("dbt")) == 0;
 }
 
+bool dbt_is_preliminary(const struct script *script, struct slice sql)
+{
+    static const char asks_for_pid[] = "select pg_backend_pid()";
+    static const char lists_columns[] = "with bound_views as (";
+
+    if (script_is_single(script) && script->statements->kind != STATEMENT_OTHER)
+        return dbt_creates_staging(script->statements);
+    return (sql.length == strlen(asks_for_pid) &&
+            memcmp(sql.data, asks_for_pid, sql.length) == 0) ||
+           memmem(sql.data, sql.length, lists_columns, strlen(lists_columns));
+}
+
+size_t dbt_name_limit(const struct dialect *dialect)
+{
+    return dialect->redshift ? REDSHIFT_NAME_LENGTH : POSTGRES_NAME_LENGTH;
+}
+
 bool dbt_is_backup(const char *name)
 {
     return ends_with(slice_of(name), DBT_BACKUP_SUFFIX);
@@ -45,9 +62,14 @@ bool dbt_is_staging(const char *name)
     return has_digit && ends_with(stem, DBT_TMP_SUFFIX);
 }
 
+bool dbt_creates_staging(const struct statement *statement)
+{
+    return statement->kind == STATEMENT_CREATE && dbt_is_staging(statement->tables[0].name);
+}
+
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name)
 {
-    size_t room = dialect->redshift ? REDSHIFT_NAME_LENGTH : POSTGRES_NAME_LENGTH;
+    size_t room = dbt_name_limit(dialect);
     size_t stem = dialect_prefix_size(dialect, slice_of(name), room - strlen(DBT_TMP_SUFFIX));
 
     return strncmp(tmp, name, stem) == 0 && strcmp(tmp + stem, DBT_TMP_SUFFIX) == 0;
@@ -261,6 +283,8 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
     if (statement->kind == STATEMENT_CREATE && dbt_is_tmp(statement->tables[0].name)) {
         statement_keep(&memory->statements[REMEMBERED_BUILD], statement);
         memory->shortcut = 0;
+    } else if (dbt_creates_staging(statement)) {
+        statement_keep(&memory->statements[REMEMBERED_STAGING], statement);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;
     } else if (dbt_drops_backup(statement)) {

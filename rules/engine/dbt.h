@@ -9,12 +9,22 @@
 
 bool dbt_is_application_name(const char *name);
 
+/*
+ * Whether the text is one that dbt-redshift sends ahead of a model's writes, and that may as well
+ * be committed: it asks for the pid, stages rows or lists columns.
+ */
+bool dbt_is_preliminary(const struct script *script, struct slice sql);
+
+/* How many characters dbt lets a name have, with its suffix. */
+size_t dbt_name_limit(const struct dialect *dialect);
+
 /* Suffixes are matched on the name as it was sent, since the server may cut them off. */
 bool dbt_is_backup(const char *name);
 bool dbt_is_tmp(const char *name);
 
 /* The temporary table in which an incremental run or a snapshot stages its rows. */
 bool dbt_is_staging(const char *name);
+bool dbt_creates_staging(const struct statement *statement);
 
 /* Whether tmp is the name under which dbt builds the relation called name. */
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name);

@@ -31,6 +31,11 @@ struct lock_request {
     enum lock_class class;
     struct lock_keys keys;
     char *label; /* "schema.table", for the log. NULL means that no lock is requested. */
+
+    /* For LOCK_MODEL, which has one key, and which the session keeps while its memory lists it. */
+    bool in_warehouse; /* an action takes it as an advisory lock, and the lock manager does not */
+    bool is_guess;     /* that action may find no need to */
+    bool needs_fresh_snapshot;
 };
 
 /* Keeps the order. A key that is added twice is exclusive if either addition was. */

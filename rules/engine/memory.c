@@ -15,6 +15,7 @@ void memory_free(struct memory *memory)
 void memory_on_commit(struct memory *memory)
 {
     memory->flags &= MEMORY_BACKUP_AWAITS_DROP;
+    model_locks_on_commit(&memory->model);
 }
 
 void memory_on_rollback(struct memory *memory)
@@ -32,6 +33,8 @@ void memory_on_new_node(struct memory *memory)
     memory->sighting = 0;
     if (!(memory->flags & MEMORY_REFRESH_DUE))
         statement_keep(&memory->statements[REMEMBERED_INDEX_LISTING], NULL);
+    statement_keep(&memory->statements[REMEMBERED_STAGING], NULL);
+    memory->model = (struct model_locks){0};
 }
 
 bool memory_has_postponed(const struct memory *memory)

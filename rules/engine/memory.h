@@ -8,6 +8,7 @@
 #pragma once
 
 #include "parser/script.h"
+#include "rules/engine/model_locks.h"
 
 /* Each holds a reference, or is NULL. */
 enum remembered {
@@ -16,6 +17,7 @@ enum remembered {
     REMEMBERED_SECOND_RENAME, /* postponed: x__dbt_tmp to x */
     REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
     REMEMBERED_INDEX_LISTING, /* dbt's query for the indexes of a materialized view */
+    REMEMBERED_STAGING,       /* the CREATE of a staging table */
     REMEMBERED_COUNT,
 };
 
@@ -44,6 +46,7 @@ struct memory {
     char sighting; /* or 0; it holds only for the statement that follows the build */
     char shortcut; /* the sighting that the current swap relies on, or 0 */
     uint64_t sighted_at_ms;
+    struct model_locks model;
 };
 
 /* Makes *to the same as *from. */

@@ -10,6 +10,7 @@
 #define SQLSTATE_REPORT "DG001"
 #define SQLSTATE_DECLINED "DG002"
 #define SQLSTATE_REFUSED "DG003"
+#define SQLSTATE_REMINDER "DG005"
 
 /* By this notice a WHEN_BLOCKED action asks to be sent again, in a new transaction. */
 #define SQLSTATE_STILL_BLOCKED "DG010"
@@ -43,6 +44,7 @@ enum action_flag {
     ACTION_POSTPONED = 1 << 3,    /* the client's own statement, whose errors are the client's */
     ACTION_ACKNOWLEDGED = 1 << 4, /* deferred, and the client is told that it ran */
     ACTION_INVENTORY = 1 << 5,    /* it runs no user's code, so its reports to the audit are true */
+    ACTION_RESTARTS = 1 << 6,     /* on 40001 the transaction, which is still empty, begins anew */
 };
 
 /* What the relay must know about a statement that runs later. */
@@ -77,7 +79,7 @@ struct action {
 struct plan {
     struct action *actions;
     size_t count;
-    struct lock_request lock; /* held while the statement runs */
+    struct lock_request lock; /* held while the statement runs, or until the model is done */
     const struct retry *retries[PLAN_RETRY_LIMIT];
     const char *tag; /* if set, the statement is not run now, and is completed with this tag */
     bool postponed;  /* the statement is carried out ahead of a later one */

@@ -32,6 +32,16 @@ kind_set planner_wanted_kinds(const struct session_facts *facts)
     return kinds;
 }
 
+kind_set planner_naming_kinds(const struct session_facts *facts)
+{
+    rule_set rules = applicable_rules(facts);
+    kind_set kinds = 0;
+
+    for (unsigned i = 0; RULES[i]; i++)
+        kinds |= rules >> i & 1 ? RULES[i]->naming_kinds : 0;
+    return kinds;
+}
+
 static struct rule_input input_for(struct planner *planner, const struct statement *statement,
                                    bool alone, rule_set stood_back)
 {
@@ -53,7 +63,7 @@ static void apply_rules(const struct rule_input *input, struct plan *plan)
 {
     plan->subject = input->statement;
     for (unsigned i = 0; RULES[i]; i++) {
-        bool matches = statement_is(input->statement, RULES[i]->kinds) ||
+        bool matches = statement_is(input->statement, RULES[i]->kinds | RULES[i]->naming_kinds) ||
                        input->memory->flags & RULES[i]->sees_all_while;
 
         plan->current_rule = i;
@@ -192,6 +202,8 @@ static void follow_transaction(struct planner *planner, const struct statement *
     planner->in_block |= statement->kind == STATEMENT_BEGIN;
     planner->has_savepoints |= statement->kind == STATEMENT_SAVEPOINT;
     planner->failed &= statement->kind != STATEMENT_ROLLBACK_TO;
+    if (commits)
+        model_locks_end_if_written(&planner->memory.model);
     if (commits || statement->kind == STATEMENT_ROLLBACK)
         end_transaction(planner, commits && !planner->failed, statement->clauses & CLAUSE_CHAIN);
 }

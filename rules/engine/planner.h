@@ -22,6 +22,9 @@ struct planned {
 /* The kinds of statement that need a plan, whatever the memory holds. */
 kind_set planner_wanted_kinds(const struct session_facts *facts);
 
+/* The kinds that also need one in a text of dbt's that may name the model. */
+kind_set planner_naming_kinds(const struct session_facts *facts);
+
 /*
  * is_last says that an implicit transaction would end with the statement. The rules in stood_back
  * are passed over. The statements in the result's actions last as long as the memory that the

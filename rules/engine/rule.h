@@ -10,6 +10,7 @@ struct rule_settings {
     loss_set allowed_losses;
     bool vacuum_in_background;
     bool vacuum_incremental;
+    uint64_t build_wait_limit_ms; /* 0 for none */
 };
 
 struct session_facts {
@@ -22,6 +23,7 @@ struct session_facts {
     bool runs_blocks; /* the server is not known to refuse our DO blocks */
     bool can_resend;  /* outside a block, the relay may end the batch and send the statement anew */
     bool can_clean_up; /* it may also end the batch after the statement */
+    bool can_restart;  /* the transaction is empty, so it may begin anew for a fresh snapshot */
     bool can_defer;
     bool can_linger;  /* the connection may be kept for slow work after its client has left */
     bool is_deferred; /* the statement is a deferred one, and no client sent it now */
@@ -57,6 +59,7 @@ struct rule_input {
 struct rule {
     const char *name;
     kind_set kinds;
+    kind_set naming_kinds; /* wanted too, but only of a text that may name the model */
     unsigned sees_all_while; /* memory flags under which it is applied to every kind */
     bool only_dbt;           /* it changes what the server would have answered */
     bool only_postgres;

@@ -69,7 +69,8 @@ TEST(only_the_index_rule_and_the_mutex_apply_to_other_clients)
     assert_rules(RENAME, "index");
     assert_rules("vacuum s.x", "vacuum");
     assert_rules("commit; vacuum s.x", "");
-    assert_rules(DROP, "");
+    assert_rules(DROP, "model-lock");
+    assert_int_equal(plan->count, 0);
     assert_rules(WRITE, "");
     assert_rules("create table x__dbt_tmp (a int constraint k primary key)", "");
 }
@@ -160,6 +161,7 @@ TEST(a_background_vacuum_waits_as_usual_when_there_is_no_room)
 
 TEST(incremental_models_are_vacuumed_if_asked_but_snapshots_are_not)
 {
+    disable("model-lock");
     assert_rules(WRITE, "");
     settings.vacuum_incremental = true;
     assert_rules(WRITE, "incremental");
@@ -170,6 +172,7 @@ TEST(incremental_models_are_vacuumed_if_asked_but_snapshots_are_not)
 
 TEST(a_drop_is_retried_only_on_deadlock_and_only_when_alone)
 {
+    disable("model-lock");
     assert_rules(DROP, "swap-lock cascade drop-retry");
     assert_true(plan->retries[0]->wanted("40P01", ""));
     assert_false(plan->retries[0]->wanted("42501", ""));

@@ -10,6 +10,7 @@
 --   succeeded or, with "when": "commit", when that is committed. raise.sql sends one at once.
 --   It raises DG002 to decline, if its action is tentative. The relay undoes the action.
 --   It raises DG003 to fail the client's statement with a message of our own.
+-- A notice with the code DG005 goes to the client, to keep it alive during a long wait.
 -- Lock errors and cancels fail the client's statement too, which would have met them itself. Any
 -- other error undoes the body. A tentative block then declines, and any other logs rewrite_skipped.
 DO LANGUAGE plpgsql $ddlgate$

@@ -1,0 +1,234 @@
+#include "rules/engine/dbt_model.h"
+
+#include "rules/engine/dbt.h"
+#include "rules/engine/lock_request.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* What is known of the model's name before its schema is. */
+struct likely_name {
+    char *text; /* NULL if nothing is */
+    bool is_cut;
+};
+
+static bool node_is(const char *node, const char *prefix)
+{
+    return strncmp(node, prefix, strlen(prefix)) == 0;
+}
+
+static bool builds_relation(const char *node)
+{
+    return dbt_may_be_model(node) || node_is(node, "snapshot.") || node_is(node, "seed.");
+}
+
+/* Cuts off the last __dbt_ and all that follows it. */
+static char *without_suffix(const char *name)
+{
+    const char *suffix = strstr(name, "__dbt_");
+
+    for (const char *next = suffix; next; next = strstr(next + 1, "__dbt_"))
+        suffix = next;
+    return xstrndup(name, suffix ? (size_t)(suffix - name) : strlen(name));
+}
+
+static bool is_scratch(const char *name)
+{
+    return dbt_is_tmp(name) || dbt_is_backup(name);
+}
+
+static struct likely_name likely_name(const struct statement *staging, const char *node)
+{
+    if (!staging)
+        return (struct likely_name){builds_relation(node) ? dbt_default_relation(node) : NULL, 0};
+    const struct dialect *dialect = &staging->script->dialect;
+    const char *name = staging->tables[0].name;
+
+    return (struct likely_name){without_suffix(name),
+                                dialect_count_characters(dialect, slice_of(name)) >=
+                                    dbt_name_limit(dialect)};
+}
+
+static bool is_likely(struct likely_name likely, const char *name)
+{
+    size_t length = likely.text ? strlen(likely.text) : 0;
+
+    return length && strncasecmp(name, likely.text, length) == 0 &&
+           (likely.is_cut || !name[length]);
+}
+
+/* dbt renders each relation as database.schema.name. */
+static bool is_rendered(const struct table_name *table)
+{
+    bool quoted = false;
+    unsigned dots = 0;
+
+    for (const char *at = table->spelled; at && *at; at++) {
+        quoted ^= *at == '"';
+        dots += !quoted && *at == '.';
+    }
+    return dots == 2;
+}
+
+static bool name_model(struct dbt_model *model, const char *schema, const char *name)
+{
+    model->is_ambiguous |= model->schema && strcmp(model->schema, schema) != 0;
+    dbt_model_free(model);
+    model->schema = xstrdup(schema);
+    model->name = is_scratch(name) ? without_suffix(name) : xstrdup(name);
+    return true;
+}
+
+/* Takes column = 'text' if that is next, and then replaces *text. */
+static bool take_comparison(struct cursor *cursor, const char *words, char **text)
+{
+    if (!cursor_take(cursor, words))
+        return false;
+    free(*text);
+    *text = cursor_take_plain_string(cursor);
+    return true;
+}
+
+/* Finds the relation among those that the statement names, or whose columns it lists. */
+static bool find_mention(const struct statement *statement, struct likely_name likely,
+                         struct dbt_model *model)
+{
+    char *listed_name = NULL;
+    char *listed_schema = NULL;
+    struct table_name table;
+
+    for (struct cursor cursor = statement_cursor(statement); !cursor_at_end(&cursor);) {
+        if (take_comparison(&cursor, "table_name =", &listed_name) ||
+            take_comparison(&cursor, "table_schema =", &listed_schema) ||
+            !cursor_take_table(&cursor, &table, false))
+            continue;
+        if (is_likely(likely, table.name) && is_rendered(&table))
+            name_model(model, table.schema, table.name);
+        table_name_free(&table);
+    }
+    if (!model->name && listed_name && listed_schema && is_likely(likely, listed_name))
+        name_model(model, listed_schema, listed_name);
+    free(listed_name);
+    free(listed_schema);
+    return model->name != NULL;
+}
+
+static bool is_truncate(const struct statement *statement)
+{
+    const struct cursor cursor = statement_cursor(statement);
+
+    return cursor_sees(&cursor, "truncate");
+}
+
+/* A first build, a seed and a materialized view work on the relation's own name, or its alias. */
+static bool replaces_rows(const struct statement *statement, struct likely_name likely)
+{
+    const struct table_name *table = statement->tables;
+    /* Hooks share such a table between models. */
+    bool is_shared = statement->kind == STATEMENT_CREATE && statement->relation == RELATION_TABLE &&
+                     statement->clauses & CLAUSE_IF_EXISTS;
+
+    return (statement_is(statement, KIND(CREATE) | KIND(DROP)) || is_truncate(statement)) &&
+           !is_shared && (is_rendered(table) || is_likely(likely, table->name));
+}
+
+static bool find_target(const struct statement *statement, bool has_staging,
+                        struct likely_name likely, struct dbt_model *model)
+{
+    const struct table_name *table = statement->tables;
+
+    if (replaces_rows(statement, likely)) {
+        model->is_created = statement->kind == STATEMENT_CREATE;
+        model->is_written = statement->kind != STATEMENT_DROP;
+    } else if (is_likely(likely, table->name)) {
+        model->is_written = statement->kind == STATEMENT_WRITE;
+        model->is_guess = !model->is_written || !has_staging || !dbt_reads_staging(statement);
+        model->reads_rows = has_staging;
+    } else {
+        return false;
+    }
+    return name_model(model, table->schema, table->name);
+}
+
+bool dbt_model_of(const struct memory *memory, const char *node, const struct statement *statement,
+                  struct dbt_model *model)
+{
+    const struct table_name *table = statement->tables;
+    const struct statement *staging =
+        dbt_creates_staging(statement) ? statement : memory->statements[REMEMBERED_STAGING];
+    bool has_target = statement->table_count && table->schema && statement != staging;
+
+    *model = (struct dbt_model){0};
+    if (has_target && statement_is(statement, KIND(CREATE) | KIND(DROP)) &&
+        is_scratch(table->name)) {
+        model->is_created = true;
+        return name_model(model, table->schema, table->name);
+    }
+    if (model_locks_are_certain(&memory->model) ||
+        (memory->model.stage == MODEL_DONE && node && statement != staging) ||
+        !(builds_relation(node) || node_is(node, "test.")))
+        return false;
+
+    struct likely_name likely = likely_name(staging, node);
+    model->is_guess = true;
+    bool found = has_target && find_target(statement, staging != NULL, likely, model);
+    if (!found && likely.text) {
+        model->reads_rows = staging != NULL;
+        found = find_mention(statement, likely, model);
+    }
+    free(likely.text);
+    return found;
+}
+
+void dbt_model_free(struct dbt_model *model)
+{
+    free(model->schema);
+    free(model->name);
+}
+
+bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text)
+{
+    if (!model_locks_want_guess(&memory->model))
+        return false;
+    struct likely_name likely = likely_name(memory->statements[REMEMBERED_STAGING], node);
+    size_t length = likely.text ? strlen(likely.text) : 0;
+    const char *end = text.data + text.length;
+    bool named = false;
+
+    for (const char *at = text.data;
+         length && !named && (at = memmem(at, (size_t)(end - at), likely.text, length)); at++)
+        named = at > text.data && strchr("\"'", at[-1]) && (likely.is_cut || at[length] == at[-1]);
+    free(likely.text);
+    return named;
+}
+
+char *dbt_model_stem(const struct dialect *dialect, const char *name)
+{
+    char *stem = is_scratch(name) ? without_suffix(name) : xstrdup(name);
+    size_t room = dbt_name_limit(dialect) - strlen(DBT_BACKUP_SUFFIX);
+
+    stem[dialect_prefix_size(dialect, slice_of(stem), room)] = '\0';
+    return stem;
+}
+
+uint64_t dbt_model_key(const struct dialect *dialect, const char *schema, const char *name)
+{
+    char *stem = dbt_model_stem(dialect, name);
+    /* The server cuts a name to as many bytes as dbt allows it characters. */
+    char *text = xformat("%zu %s.%.*s", strlen(schema), schema, (int)dbt_name_limit(dialect), stem);
+
+    for (char *at = text; dialect->redshift && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    uint64_t key = lock_key_hash(0, slice_of(text));
+
+    free(text);
+    free(stem);
+    return key >> 1; /* so that it is a bigint as it stands */
+}
+
+bool dbt_model_is_locked(const struct memory *memory, const struct dialect *dialect,
+                         const struct table_name *table)
+{
+    return table->schema &&
+           model_locks_find(&memory->model, dbt_model_key(dialect, table->schema, table->name));
+}

@@ -1,0 +1,38 @@
+/*
+ * Which relation a connection of dbt's builds. The query comment names the node, but neither its
+ * schema nor its alias, so this is read from the statements.
+ */
+#pragma once
+
+#include "rules/engine/memory.h"
+
+struct dbt_model {
+    char *schema;
+    char *name;        /* as far as dbt's temporary names preserve it */
+    bool is_guess;     /* the statement may concern another relation, such as a source */
+    bool is_ambiguous; /* it names such a relation in several schemas, and this is the last */
+    bool is_created;   /* the relation need not exist yet */
+    bool reads_rows;   /* what the model writes depends on the rows that the relation has */
+    bool is_written;   /* the statement writes the relation itself */
+};
+
+/* Returns false if the statement tells nothing. Otherwise the caller frees *model. */
+bool dbt_model_of(const struct memory *memory, const char *node, const struct statement *statement,
+                  struct dbt_model *model);
+void dbt_model_free(struct dbt_model *model);
+
+/* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
+bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
+
+/*
+ * Relations that dbt gives one temporary or backup name have one key. name may have either suffix.
+ * Processes of every version must agree on this function.
+ */
+uint64_t dbt_model_key(const struct dialect *dialect, const char *schema, const char *name);
+
+/* What the name of the relation's backup starts with, for the caller to free. */
+char *dbt_model_stem(const struct dialect *dialect, const char *name);
+
+/* Whether the memory lists a lock for this relation, under any of its names. */
+bool dbt_model_is_locked(const struct memory *memory, const struct dialect *dialect,
+                         const struct table_name *table);

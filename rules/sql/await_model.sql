@@ -1,0 +1,124 @@
+-- Waits for a model's lock, and makes sure that the transaction sees the last holder's work.
+-- args: null, and then the constants below in their order.
+DECLARE
+    key CONSTANT bigint := args[2];
+    pooled CONSTANT boolean := args[3] <> pg_backend_pid()::text;
+    namespace CONSTANT pg_catalog.oid := (SELECT oid FROM pg_namespace WHERE nspname = args[4]::name);
+    label CONSTANT pg_catalog.text := args[4] || '.' || args[5];
+    must_exist CONSTANT boolean := args[6];
+    reads_rows CONSTANT boolean := args[7];
+    is_certain CONSTANT boolean := args[8];
+    may_restart CONSTANT boolean := args[9];
+    in_block CONSTANT boolean := args[10];
+    wait_limit CONSTANT interval := NULLIF(args[11]::bigint, 0) * interval '1 ms';
+    -- Null if the statement is itself a drop.
+    backup CONSTANT pg_catalog.name := args[12] || '__dbt_backup';
+
+    keeps_snapshot CONSTANT boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
+    began CONSTANT timestamp with time zone := clock_timestamp();
+    report_at timestamp with time zone := began;
+    deadline timestamp with time zone;
+    held boolean;
+    waited boolean := false;
+    holder pg_catalog.jsonb;
+    described pg_catalog.text;
+    first_column pg_catalog.name;
+    writer pg_catalog.xid;
+BEGIN
+    SELECT oid INTO target FROM pg_class
+    WHERE relname = args[5]::name AND relnamespace = namespace AND pg_has_role(relowner, 'USAGE');
+    -- A source may have the model's name.
+    EXIT body WHEN must_exist AND target IS NULL;
+
+    IF pooled AND NOT in_block THEN
+        IF NOT must_exist AND backup IS NOT NULL THEN
+            reports := reports || jsonb_build_object('event', 'rewrite_skipped', 'table', label, 'reason',
+                'behind a pooler a lock ends with its transaction, so under autocommit model-lock stands back');
+        END IF;
+        EXIT body;
+    END IF;
+
+    held := CASE WHEN pooled THEN pg_try_advisory_xact_lock(key) ELSE pg_try_advisory_lock(key) END;
+    WHILE NOT held LOOP
+        waited := true;
+        PERFORM pg_stat_clear_snapshot();
+        SELECT jsonb_strip_nulls(jsonb_build_object('holder_pid', pid, 'holder_role', usename,
+                'holder_application', NULLIF(application_name, ''),
+                'holder_age_ms', (1000 * extract(epoch FROM clock_timestamp()
+                    - CASE WHEN pooled THEN xact_start ELSE COALESCE(xact_start, backend_start) END))::bigint))
+        INTO holder FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND key = classid::bigint << 32 | objid::bigint
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+        described := concat('the build of ', label, ' by pid ' || (holder ->> 'holder_pid'),
+            ', running for ' || (holder ->> 'holder_age_ms')::bigint / 1000 || ' s');
+
+        IF clock_timestamp() >= began + wait_limit THEN
+            RAISE lock_not_available USING MESSAGE = format(
+                'ddlgate: gave up after %s s (--build-wait-limit) of waiting for %s',
+                args[11]::float8 / 1000, described);
+        END IF;
+        IF clock_timestamp() >= report_at THEN
+            IF report_at > began THEN
+                RAISE INFO USING ERRCODE = 'DG005', MESSAGE = 'this model is waiting for ' || described;
+            END IF;
+            report_at := clock_timestamp() + interval '30 s';
+            item := COALESCE(holder, '{}') || jsonb_build_object('event', 'model_waiting', 'when', 'now',
+                'table', label, 'waited_ms', (1000 * extract(epoch FROM clock_timestamp() - began))::bigint);
+        ELSE
+            -- A backend learns that its client has gone only by writing to it.
+            item := '{}';
+        END IF;
+        @raise
+
+        -- Each wait is long enough for the server to look for a deadlock. It is for a transaction's
+        -- lock, which a timeout cannot leave held, and which is then exchanged for the session's.
+        deadline := LEAST(began + wait_limit,
+            clock_timestamp() + current_setting('deadlock_timeout')::interval + interval '200 ms');
+        BEGIN
+            @tries_deadline
+            PERFORM pg_advisory_xact_lock(key);
+            held := pooled OR pg_try_advisory_lock(key);
+            IF NOT pooled THEN
+                RAISE lock_not_available;
+            END IF;
+        EXCEPTION WHEN lock_not_available THEN
+        END;
+    END LOOP;
+
+    IF pooled AND NOT keeps_snapshot THEN
+        -- The last holder's lock has ended with its commit, and it is about to drop its backup.
+        deadline := clock_timestamp() + interval '10 s';
+        WHILE clock_timestamp() < deadline
+            AND EXISTS (SELECT FROM pg_class WHERE relname = backup AND relnamespace = namespace)
+        LOOP
+            PERFORM pg_sleep(0.02);
+        END LOOP;
+    END IF;
+    IF waited THEN
+        item := jsonb_build_object('event', 'model_waited', 'when', 'now', 'table', label,
+            'holder_pid', holder -> 'holder_pid',
+            'waited_ms', (1000 * extract(epoch FROM clock_timestamp() - began))::bigint);
+        @raise
+    END IF;
+    EXIT body WHEN NOT keeps_snapshot;
+
+    -- A build that keeps its snapshot rewrites the catalog's row for the table's first column, and
+    -- changes nothing in it. An older snapshot then sees a row that a committed transaction has ended.
+    SELECT attname, xmax INTO first_column, writer FROM pg_attribute
+    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped ORDER BY attnum LIMIT 1;
+    IF (reads_rows OR may_restart) AND (waited OR @xid_status = 'committed') THEN
+        RAISE serialization_failure USING MESSAGE = format(
+            'ddlgate: another job has built %s since this transaction took its snapshot; run the model again',
+            label);
+    END IF;
+    IF reads_rows AND is_certain THEN
+        ignored := set_config('lock_timeout', client_timeout, true);
+        BEGIN
+            described := format('ALTER TABLE ONLY %s ALTER COLUMN %I RESET (ddlgate)', target, first_column);
+            @client_path
+            EXECUTE described;
+        EXCEPTION WHEN insufficient_privilege OR wrong_object_type OR null_value_not_allowed THEN
+        END;
+        @own_path
+    END IF;
+END;
