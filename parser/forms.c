@@ -11,6 +11,7 @@ static const struct form {
 } FORMS[] = {
     {"abort", STATEMENT_ROLLBACK, read_transaction_end},
     {"alter", STATEMENT_RENAME, read_rename},
+    {"alter default privileges", STATEMENT_DEFINE, read_default_privileges},
     {"alter table", STATEMENT_ALTER_TABLE, read_alter_table},
     {"analyse", STATEMENT_ANALYZE, read_analyze},
     {"analyze", STATEMENT_ANALYZE, read_analyze},
@@ -21,6 +22,7 @@ static const struct form {
     {"create", STATEMENT_CREATE, read_create},
     {"create", STATEMENT_CREATE_INDEX, read_create_index},
     {"create", STATEMENT_CREATE_INDEX_CONCURRENTLY, read_create_index},
+    {"create", STATEMENT_DEFINE, read_definition},
     {"create policy", STATEMENT_CREATE_POLICY, read_create_policy},
     {"create statistics", STATEMENT_CREATE_STATISTICS, read_create_statistics},
     {"deallocate", STATEMENT_DEALLOCATE, read_deallocate},

@@ -125,6 +125,45 @@ bool read_create_statistics(struct cursor *cursor, struct statement *statement)
            cursor_at_end(cursor);
 }
 
+static void note_kind(struct statement *statement, const char *kind)
+{
+    statement->names = xalloc(sizeof(*statement->names));
+    statement->names[statement->name_count++] = xstrdup(kind);
+}
+
+/* Only the forms that are meant to be run again. */
+bool read_definition(struct cursor *cursor, struct statement *statement)
+{
+    static const char *const forms[][2] = {
+        {"schema if not exists", "schema"},     {"extension if not exists", "extension"},
+        {"sequence if not exists", "relation"}, {"or replace function", "routine"},
+        {"or replace procedure", "routine"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (cursor_take(cursor, forms[i][0])) {
+            note_kind(statement, forms[i][1]);
+            cursor_take(cursor, "authorization");
+            return take_table(cursor, statement);
+        }
+    }
+    return false;
+}
+
+/* The name is that of the first schema, or the word that stands in its place. */
+bool read_default_privileges(struct cursor *cursor, struct statement *statement)
+{
+    struct cursor ahead = *cursor;
+
+    note_kind(statement, "default privileges");
+    if (!cursor_skip_past(&ahead, "in schema")) {
+        ahead = *cursor;
+        if (!cursor_skip_past(&ahead, "on"))
+            return false;
+    }
+    return take_table(&ahead, statement);
+}
+
 static bool take_drop_behaviour(struct cursor *cursor, struct statement *statement)
 {
     if (!take_clause(cursor, statement, "cascade", CLAUSE_CASCADE))

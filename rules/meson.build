@@ -3,7 +3,10 @@
 # Wrapped in parts/frame.sql.
 sql_blocks = [
   'analyze_table',
+  'await_definition',
+  'await_grant',
   'await_model',
+  'await_parents',
   'await_vacuum_tables',
   'begin_swap',
   'check_index_name',
@@ -14,11 +17,18 @@ sql_blocks = [
   'free_index_names',
   'probe',
   'refresh_view',
+  'share_catalog',
   'take_inventory',
 ]
 
 # The same, for tentative actions: these decline on any error.
-sql_tentative_blocks = ['check_swap', 'rename_derived_names', 'run_in_tries', 'widen_column']
+sql_tentative_blocks = [
+  'check_swap',
+  'grant_in_turn',
+  'rename_derived_names',
+  'run_in_tries',
+  'widen_column',
+]
 sql_blocks += sql_tentative_blocks
 
 # Blocks that another block executes, with their arguments in the setting ddlgate.arguments. Each
@@ -35,12 +45,15 @@ sql_statements = [
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
   'statements/try_model_lock',
+  'statements/try_share_catalog',
 ]
 
 # Each takes the place of its name behind an @. A part may use those that follow it here.
 sql_parts = [
   'parts/carry_policies',
   'parts/choose_locks',
+  'parts/lock_schemas',
+  'parts/take_turns',
   'parts/note_dependents',
   'parts/repoint_views',
   'parts/direct_views',
@@ -126,6 +139,7 @@ rule_sources = files(
   'analyze.c',
   'audit.c',
   'cascade.c',
+  'catalog_races.c',
   'contract.c',
   'drop_retry.c',
   'incremental.c',

@@ -2,9 +2,10 @@
 
 const struct rule *const RULES[] = {
     &RULE_MODEL_LOCK, /* waits before any other rule takes a lock */
-    &RULE_LATE_SWAP, /* decides whether a rename runs now, which the others may ask */
-    &RULE_ANALYZE,   /* ahead of any lock that keeps readers out */
-    &RULE_AUDIT,     /* looks before the indexes go */
+    &RULE_LATE_SWAP,  /* decides whether a rename runs now, which the others may ask */
+    &RULE_ANALYZE,    /* ahead of any lock that keeps readers out */
+    &RULE_AUDIT,      /* looks before the indexes go */
+    &RULE_CATALOG_RACES, /* waits while it keeps no reader out */
     &RULE_SWAP_LOCK,  &RULE_KEEP_VIEWS,  &RULE_KEEP_POLICIES,
     &RULE_INDEX, /* drops under the lock that the three above have taken */
     &RULE_INDEX_NAME, &RULE_CONTRACT,    &RULE_WIDEN,

@@ -6,6 +6,7 @@
 extern const struct rule RULE_ANALYZE;
 extern const struct rule RULE_AUDIT;
 extern const struct rule RULE_CASCADE;
+extern const struct rule RULE_CATALOG_RACES;
 extern const struct rule RULE_CONTRACT;
 extern const struct rule RULE_DROP_RETRY;
 extern const struct rule RULE_INCREMENTAL;

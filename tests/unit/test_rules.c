@@ -17,10 +17,19 @@ static struct script *script;
 static struct planned planned;
 static const struct plan *const plan = &planned.plan;
 
+static void disable(const char *name)
+{
+    for (unsigned i = 0; RULES[i]; i++)
+        settings.disabled |= (rule_set)(strcmp(RULES[i]->name, name) == 0) << i;
+}
+
+/* The rules for overlapping jobs act on most statements, and have tests of their own. */
 static int as_idle_dbt(void **state)
 {
     (void)state;
     settings = (struct rule_settings){0};
+    disable("model-lock");
+    disable("catalog-races");
     dialect = (struct dialect){0};
     facts = (struct session_facts){.settings = &settings,
                                    .dialect = &dialect,
@@ -54,12 +63,6 @@ static char *matching_rules(const char *sql)
     return buffer_take(&names);
 }
 
-static void disable(const char *name)
-{
-    for (unsigned i = 0; RULES[i]; i++)
-        settings.disabled |= (rule_set)(strcmp(RULES[i]->name, name) == 0) << i;
-}
-
 #define assert_rules(sql, rules) assert_owned_text(matching_rules(sql), rules)
 
 TEST(only_the_index_rule_and_the_mutex_apply_to_other_clients)
@@ -69,8 +72,7 @@ TEST(only_the_index_rule_and_the_mutex_apply_to_other_clients)
     assert_rules(RENAME, "index");
     assert_rules("vacuum s.x", "vacuum");
     assert_rules("commit; vacuum s.x", "");
-    assert_rules(DROP, "model-lock");
-    assert_int_equal(plan->count, 0);
+    assert_rules(DROP, "");
     assert_rules(WRITE, "");
     assert_rules("create table x__dbt_tmp (a int constraint k primary key)", "");
 }
@@ -161,7 +163,6 @@ TEST(a_background_vacuum_waits_as_usual_when_there_is_no_room)
 
 TEST(incremental_models_are_vacuumed_if_asked_but_snapshots_are_not)
 {
-    disable("model-lock");
     assert_rules(WRITE, "");
     settings.vacuum_incremental = true;
     assert_rules(WRITE, "incremental");
@@ -172,7 +173,6 @@ TEST(incremental_models_are_vacuumed_if_asked_but_snapshots_are_not)
 
 TEST(a_drop_is_retried_only_on_deadlock_and_only_when_alone)
 {
-    disable("model-lock");
     assert_rules(DROP, "swap-lock cascade drop-retry");
     assert_true(plan->retries[0]->wanted("40P01", ""));
     assert_false(plan->retries[0]->wanted("42501", ""));
