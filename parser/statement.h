@@ -17,7 +17,7 @@ enum statement_kind {
     STATEMENT_CREATE_INDEX_CONCURRENTLY,
     STATEMENT_CREATE_STATISTICS, /* tables: the one described */
     STATEMENT_CREATE_POLICY,     /* tables: the one guarded */
-    STATEMENT_DEFINE, /* an object that is no table. tables: its name; names: its kind */
+    STATEMENT_DEFINE,            /* an object that is no table. tables: its name; names: its kind */
     STATEMENT_DROP,              /* tables: the only relation */
     STATEMENT_DROP_INDEX,        /* tables: the indexes */
     STATEMENT_GRANT,             /* or REVOKE. tables: the only one, or else names: the schemas */

@@ -1,7 +1,8 @@
 """Rebuilds and vacuums tables through two replicas while clients and backends are killed.
 
-It stops by itself, and fails if VACUUMs overlapped, an index was lost, or a replica kept more
-memory or descriptors than it began with.
+Two jobs build each model at once. It stops by itself, and fails if a build failed, VACUUMs
+overlapped, an index was lost, a row was doubled, a relation or a lock was left over, or a replica
+kept more memory or descriptors than it began with.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from support import ROOT, messages
 from support.endpoint import OWNER, forget_client_settings
+from support.jobs import leftovers
 from support.postgres import Cluster
 from support.proxy import Proxy
 from support.vacuum_setup import (
@@ -31,6 +33,7 @@ from support.wait import wait_until
 from support.wire import LoginError, Wire
 
 MODELS = [f"model_{number}" for number in range(4)]
+JOBS = 2
 PLAIN_CLIENTS = 2
 CLIENT_DEATHS_PER_STATEMENT = 0.03
 SECONDS_BETWEEN_BACKEND_DEATHS = 0.3
@@ -55,6 +58,17 @@ def rebuild(model):
     ]
 
 
+def increment(database, autocommit):
+    """What dbt sends for an incremental model that appends the ids after its highest."""
+    this = f'"{database}"."shop"."ledger"'
+    statements = [
+        'create temporary table "ledger__dbt_tmp120000123456" as'
+        f" select (select max(id) from {this}) + generate_series(1, 3) as id",
+        f'insert into {this} (select id from "ledger__dbt_tmp120000123456")',
+    ]
+    return statements if autocommit else ["begin", *statements, "commit"]
+
+
 class Soak:
     def __init__(self, db, replicas):
         self.db, self.replicas = db, replicas
@@ -72,6 +86,11 @@ class Soak:
                 self.count(f"builds {self.converse(rng, 'dbt', rebuild(model))}")
                 sql = "select 1 from pg_index join pg_class on oid = indrelid where relname = %s"
                 assert auditor.execute(sql, [model]).fetchall(), f"{model} has lost its index"
+
+    def append(self, rng):
+        while not self.over.wait(rng.uniform(0, 0.02)):
+            statements = increment(self.db.dbname, autocommit=rng.random() < 0.5)
+            self.count(f"increments {self.converse(rng, 'dbt', statements)}")
 
     def vacuum_and_read(self, rng):
         while not self.over.wait(rng.uniform(0, 0.1)):
@@ -114,18 +133,17 @@ class Soak:
         for what, count in sorted(self._counts.items()):
             print(f"{what}: {count}")
         assert self._counts["builds completed"], "nothing was built"
+        assert self._counts["increments completed"], "nothing was appended"
 
 
 def _ending(error):
-    if error["S"] == "FATAL" and error["C"] in ("57P01", "08006"):
-        return "whose backend was killed"
-    # The backend of a killed client may still be at work on the same model.
-    assert error["C"] in ("42P07", "23505", "40P01"), error
-    return f"that met an earlier one ({error['C']})"
+    assert error["S"] == "FATAL", error
+    assert error["C"] in ("57P01", "08006"), error
+    return "whose backend was killed"
 
 
 def prepare(db):
-    create_tables(db, "shop.steady", *(f"shop.{model}" for model in MODELS))
+    create_tables(db, "shop.steady", "shop.ledger", *(f"shop.{model}" for model in MODELS))
     for model in MODELS:
         db.sql(f"create index {model}_id on shop.{model} (id)")
     # So that each VACUUM lasts long enough for an overlap to show.
@@ -135,7 +153,7 @@ def prepare(db):
 
 def run(soak, seconds, seed):
     """Returns each replica's memory after the warm-up."""
-    jobs = [(soak.build, model) for model in MODELS]
+    jobs = [*((soak.build, model) for model in MODELS), (soak.append,)] * JOBS
     jobs += [(soak.vacuum_and_read,)] * PLAIN_CLIENTS + [(soak.kill_backends,)]
     with ThreadPoolExecutor(len(jobs)) as threads:
         futures = [
@@ -153,6 +171,20 @@ def run(soak, seconds, seed):
     for future in futures:
         future.result()
     return warm
+
+
+def check_jobs(db, replicas):
+    """A killed job may leave its backup, which the model's next build drops."""
+    with replicas[0].connect(application_name="dbt") as connection:
+        for model in MODELS:
+            for sql in rebuild(model):
+                connection.execute(sql)
+    assert leftovers(db) == []
+    [(rows, ids)] = db.sql("select count(*), count(distinct id) from shop.ledger")
+    waits = sum(len(replica.events("model_waited")) for replica in replicas)
+    print(f"builds that waited their turn: {waits}; rows appended: {rows}, {rows - ids} doubled")
+    assert waits
+    assert rows == ids
 
 
 def check_replica(replica, descriptors, warm):
@@ -203,6 +235,7 @@ def main():
         soak = Soak(db, replicas)
         warm = run(soak, arguments.seconds, arguments.seed)
         soak.report()
+        check_jobs(db, replicas)
         for facts in zip(replicas, descriptors, warm, strict=True):
             check_replica(*facts)
         check_server(db)

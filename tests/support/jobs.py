@@ -28,7 +28,9 @@ def wait_until_unlocked(db):
 
 
 def leftovers(db):
-    return db.admin("select relname from pg_class where relname ~ '__dbt_' and relpersistence <> 't'")
+    return db.admin(
+        "select relname from pg_class where relname ~ '__dbt_' and relpersistence <> 't'"
+    )
 
 
 class Build:

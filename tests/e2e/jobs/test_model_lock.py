@@ -294,7 +294,10 @@ def test_behind_a_pooler_autocommit_stands_back(db, pgbouncer, start_proxy):
 def test_the_lock_is_free_while_a_deferred_vacuum_waits(db, proxy, background):
     first = Build(proxy)
     with db.locked("gate"):
-        assert first.run("BEGIN") + first.stage() + first.append() + first.run("vacuum public.gate") == []
+        assert (
+            first.run("BEGIN") + first.stage() + first.append() + first.run("vacuum public.gate")
+            == []
+        )
         commit = background(first.run, "COMMIT")
         proxy.wait_for("vacuum_queued")
         assert Build(proxy).increment() == []

@@ -126,7 +126,9 @@ def test_merge_and_microbatch_take_turns(db, proxy, overlap):
 
 
 @pytest.mark.parametrize("autocommit", [True, False])
-def test_on_redshift_replicas_take_turns(db, create_db, fake_redshift, start_proxy, overlap, autocommit):
+def test_on_redshift_replicas_take_turns(
+    db, create_db, fake_redshift, start_proxy, overlap, autocommit
+):
     db.sql("create function getdate() returns timestamp language sql as 'select localtimestamp'")
     url = create_db().conninfo()
     replicas = [start_proxy(fake_redshift, "--lock-url", url) for _ in range(2)]
