@@ -162,7 +162,8 @@ bool read_list_indexes(struct cursor *cursor, struct statement *statement)
 
     struct table_name *table = statement->tables = xalloc(sizeof(*table));
     statement->table_count = 1;
-    return (table->name = cursor_take_plain_string(cursor)) && cursor_take(cursor, "and n . nspname =") &&
+    return (table->name = cursor_take_plain_string(cursor)) &&
+           cursor_take(cursor, "and n . nspname =") &&
            (table->schema = cursor_take_plain_string(cursor));
 }
 

@@ -92,6 +92,15 @@ static void lock_model(const struct rule_input *input, struct plan *plan,
         locks->stage = MODEL_BUILDING;
 }
 
+/* A name with no schema may be the model's, and the lock must not outlast the model. */
+static bool concerns_model(const struct rule_input *input)
+{
+    const struct table_name *table = input->statement->tables;
+
+    return table->schema ? dbt_model_is_locked(input->memory, input->facts->dialect, table)
+                         : input->memory->model.count > 0;
+}
+
 /* After a materialized view is built dbt drops its backup, and then its temporary name too. */
 static bool ends_clean_up(const struct statement *drop)
 {
@@ -108,12 +117,10 @@ static void apply(const struct rule_input *input, struct plan *plan)
     if (!input->facts->runs_blocks && !input->facts->dialect->redshift)
         return;
     if (statement->kind == STATEMENT_RENAME) {
-        if (dbt_renames_from_tmp(statement) &&
-            dbt_model_is_locked(input->memory, input->facts->dialect, statement->tables))
+        if (dbt_renames_from_tmp(statement) && concerns_model(input))
             locks->stage = MODEL_SWAPPED;
     } else if (statement->kind == STATEMENT_DROP && locks->stage == MODEL_SWAPPED) {
-        if (ends_clean_up(statement) &&
-            dbt_model_is_locked(input->memory, input->facts->dialect, statement->tables))
+        if (ends_clean_up(statement) && concerns_model(input))
             locks->stage = MODEL_CLEANED_UP;
     } else if (locks->stage != MODEL_SWAPPED &&
                dbt_model_of(input->memory, input->facts->node, statement, &model)) {

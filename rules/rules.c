@@ -8,8 +8,8 @@ const struct rule *const RULES[] = {
     &RULE_CATALOG_RACES, /* waits while it keeps no reader out */
     &RULE_SWAP_LOCK,     &RULE_KEEP_VIEWS,  &RULE_KEEP_POLICIES,
     &RULE_INDEX, /* drops under the lock that the three above have taken */
-    &RULE_INDEX_NAME, &RULE_CONTRACT,    &RULE_WIDEN,
-    &RULE_REFRESH,    &RULE_CASCADE,     &RULE_DROP_RETRY,
+    &RULE_INDEX_NAME,    &RULE_CONTRACT,    &RULE_WIDEN,
+    &RULE_REFRESH,       &RULE_CASCADE,     &RULE_DROP_RETRY,
     &RULE_POSTPONE, /* a VACUUM that it defers does not take the mutex yet */
     &RULE_VACUUM,        &RULE_INCREMENTAL, NULL,
 };

@@ -14,7 +14,7 @@ struct likely_name {
 
 static bool node_is(const char *node, const char *prefix)
 {
-    return strncmp(node, prefix, strlen(prefix)) == 0;
+    return node && strncmp(node, prefix, strlen(prefix)) == 0;
 }
 
 static bool builds_relation(const char *node)

@@ -59,7 +59,7 @@ struct rule_input {
 struct rule {
     const char *name;
     kind_set kinds;
-    kind_set naming_kinds; /* wanted too, but only of a text that may name the model */
+    kind_set naming_kinds;   /* wanted too, but only of a text that may name the model */
     unsigned sees_all_while; /* memory flags under which it is applied to every kind */
     bool only_dbt;           /* it changes what the server would have answered */
     bool only_postgres;

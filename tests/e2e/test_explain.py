@@ -26,9 +26,9 @@ def test_names_the_rules_for_each_statement():
     matched = rules(f"select 1; {RENAME}; vacuum s.x; {DROP}")
     assert matched == [
         "",
-        "audit, swap-lock, keep-views, keep-policies, index",
+        "audit, catalog-races, swap-lock, keep-views, keep-policies, index",
         "vacuum",
-        "swap-lock, cascade, drop-retry",
+        "model-lock, catalog-races, swap-lock, cascade, drop-retry",
     ]
 
 
@@ -47,9 +47,9 @@ def test_follows_a_swap_to_its_commit():
 
 
 def test_takes_the_proxys_options():
-    assert rules(RENAME, "--disable", "audit,cascade,swap-lock,keep-views,keep-policies") == [
-        "index"
-    ]
+    assert rules(
+        RENAME, "--disable", "audit,cascade,catalog-races,swap-lock,keep-views,keep-policies"
+    ) == ["index"]
     assert "sent at disconnect: vacuum s.x" in explain("vacuum s.x", "--vacuum-mode=background")
 
 

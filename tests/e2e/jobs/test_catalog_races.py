@@ -188,7 +188,8 @@ def test_two_backups_lose_the_constraints_between_them(db, route, background):
     """As dbt_constraints does it, ahead of dropping each."""
     db.sql(
         "create table shop.parent__dbt_backup (id int constraint pk primary key);"
-        "create table shop.child__dbt_backup (id int constraint fk references shop.parent__dbt_backup)"
+        "create table shop.child__dbt_backup"
+        " (id int constraint fk references shop.parent__dbt_backup)"
     )
 
     def drop(name, constraint):
