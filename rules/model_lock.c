@@ -19,7 +19,7 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
     char *stem = dbt_model_stem(facts->dialect, model->name);
     const struct arguments arguments =
         ARGUMENTS(NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema,
-                  model->name, argument_of_bool(model->is_guess && !model->is_created),
+                  model->name, argument_of_bool(model->is_guess && !model->may_be_absent),
                   argument_of_bool(model->reads_rows), argument_of_bool(!model->is_guess),
                   argument_of_bool(may_restart(input)),
                   argument_of_bool(input->position == POSITION_IN_BLOCK),
@@ -63,7 +63,7 @@ static bool is_surely_held(const struct rule_input *input, const struct model_lo
         return false;
     if (input->facts->dialect->redshift)
         return true;
-    return (!held->is_guess || (model->is_guess && !model->is_created)) &&
+    return (!held->is_guess || (model->is_guess && !model->may_be_absent)) &&
            (held->in_transaction || input->position != POSITION_IN_BLOCK);
 }
 

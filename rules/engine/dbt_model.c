@@ -138,7 +138,7 @@ static bool find_target(const struct statement *statement, bool has_staging,
     const struct table_name *table = statement->tables;
 
     if (replaces_rows(statement, likely)) {
-        model->is_created = statement->kind == STATEMENT_CREATE;
+        model->may_be_absent = true;
         model->is_written = statement->kind != STATEMENT_DROP;
     } else if (is_likely(likely, table->name)) {
         model->is_written = statement->kind == STATEMENT_WRITE;
@@ -161,7 +161,7 @@ bool dbt_model_of(const struct memory *memory, const char *node, const struct st
     *model = (struct dbt_model){0};
     if (has_target && statement_is(statement, KIND(CREATE) | KIND(DROP)) &&
         is_scratch(table->name)) {
-        model->is_created = true;
+        model->may_be_absent = true;
         return name_model(model, table->schema, table->name);
     }
     if (model_locks_are_certain(&memory->model) ||

@@ -8,12 +8,12 @@
 
 struct dbt_model {
     char *schema;
-    char *name;        /* as far as dbt's temporary names preserve it */
-    bool is_guess;     /* the statement may concern another relation, such as a source */
-    bool is_ambiguous; /* it names such a relation in several schemas, and this is the last */
-    bool is_created;   /* the relation need not exist yet */
-    bool reads_rows;   /* what the model writes depends on the rows that the relation has */
-    bool is_written;   /* the statement writes the relation itself */
+    char *name;         /* as far as dbt's temporary names preserve it */
+    bool is_guess;      /* the statement may concern another relation, such as a source */
+    bool is_ambiguous;  /* it names such a relation in several schemas, and this is the last */
+    bool may_be_absent; /* it is being made, by this job or by another */
+    bool reads_rows;    /* what the model writes depends on the rows that the relation has */
+    bool is_written;    /* the statement writes the relation itself */
 };
 
 /* Returns false if the statement tells nothing. Otherwise the caller frees *model. */

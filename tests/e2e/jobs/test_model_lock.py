@@ -308,3 +308,30 @@ def test_the_rule_can_be_disabled(db, start_proxy):
     proxy = start_proxy(db, "--disable", "model-lock")
     for build in (Build(proxy), Build(proxy)):
         assert build.run("BEGIN") + build.stage() + build.append() == []
+
+
+def test_a_long_wait_on_redshift_keeps_both_connections_alive(
+    db, fake_redshift, start_proxy, clock
+):
+    proxy = start_proxy(fake_redshift, *WITH_STATUS, env=clock.env)
+    holder, build = Build(proxy), Build(proxy)
+    assert holder.create() + build.run("begin isolation level repeatable read") == []
+    stage = f"create temporary table {build.staging} as table {build.this}"
+    build.wire.send(messages.query(commented(stage, build.node)))
+    proxy.wait_for("model_waiting")
+    clock.advance(proxy, 31)
+    assert "waiting for the build of shop.orders" in build.wire.read().fields["M"]
+    wait_until(lambda: "SELECT 1" in fake_redshift.statements(build.wire.pid), "a keepalive")
+
+    assert holder.finish() == []
+    assert build.wire.read_until().tags == ["SELECT 1"]  # It sees the holder's row.
+
+
+def test_a_seeds_full_refresh_holds_the_lock_from_its_drop(gateway, start_waiting):
+    first, second = Build(gateway), Build(gateway)
+    first.node = second.node = "seed.shop.orders"
+    drop = f"drop table if exists {first.this} cascade"
+    load = ["BEGIN", f"create table {first.this} (id int)", f"insert into {first.this} values (1)"]
+    assert first.run("BEGIN", drop, "COMMIT") == []
+    waiter = start_waiting(gateway, lambda: second.run(drop, *load, "COMMIT"))
+    assert first.run(*load, "COMMIT") + waiter.result(TIMEOUT) == []
