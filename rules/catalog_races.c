@@ -4,6 +4,7 @@
  */
 #include "rules/engine/dbt.h"
 #include "rules/engine/dbt_model.h"
+#include "rules/engine/shortcut.h"
 #include "rules/engine/template.h"
 #include "rules/rules.h"
 #include "rules/sql_texts.h"
@@ -43,6 +44,19 @@ static void share_schema(const struct rule_input *input, struct plan *plan, cons
     if (!dbt_awaits_swap(input->memory, table))
         template_add_unless(input, plan, WHEN_BEFORE, SQL_TRY_SHARE_CATALOG, SQL_SHARE_CATALOG,
                             ARGUMENTS(table->spelled, change));
+}
+
+/* A bare relation has no view or foreign key, so one plain statement takes the only lock. */
+static void share_for_swap(const struct rule_input *input, struct plan *plan, const char *change)
+{
+    const char *schema = input->statement->tables[0].schema;
+
+    if (!shortcut_covers(input) || !rule_may_try(input))
+        share_schema(input, plan, change);
+    else if (!plan->postponed)
+        plan_add(plan, WHEN_BEFORE,
+                 template_fill(SQL_SHARE_SCHEMA, input->facts->dialect, ARGUMENTS(schema)),
+                 ACTION_TENTATIVE);
 }
 
 static void await_definition(const struct rule_input *input, struct plan *plan, const char *kind,
@@ -188,11 +202,11 @@ static void apply(const struct rule_input *input, struct plan *plan)
     case STATEMENT_RENAME:
         /* Inside a block dbt has made its new table in this transaction. */
         if (!dbt_renames_from_tmp(statement) || input->position != POSITION_IN_BLOCK)
-            share_schema(input, plan, "swap");
+            share_for_swap(input, plan, "swap");
         break;
     case STATEMENT_DROP:
         if (!dbt_is_staging(table->name))
-            share_schema(input, plan, "drop");
+            share_for_swap(input, plan, "drop");
         break;
     case STATEMENT_WRITE:
     case STATEMENT_REFRESH:

@@ -44,6 +44,7 @@ sql_statements = [
   'statements/release_model_lock',
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
+  'statements/share_schema',
   'statements/try_model_lock',
   'statements/try_share_catalog',
 ]

@@ -25,12 +25,14 @@ bool dbt_is_preliminary(const struct script *script, struct slice sql)
 {
     static const char asks_for_pid[] = "select pg_backend_pid()";
     static const char lists_columns[] = "with bound_views as (";
+    static const char describes_query[] = ") as __dbt_sbq";
 
     if (script_is_single(script) && script->statements->kind != STATEMENT_OTHER)
         return dbt_creates_staging(script->statements);
     return (sql.length == strlen(asks_for_pid) &&
             memcmp(sql.data, asks_for_pid, sql.length) == 0) ||
-           memmem(sql.data, sql.length, lists_columns, strlen(lists_columns));
+           memmem(sql.data, sql.length, lists_columns, strlen(lists_columns)) ||
+           memmem(sql.data, sql.length, describes_query, strlen(describes_query));
 }
 
 size_t dbt_name_limit(const struct dialect *dialect)

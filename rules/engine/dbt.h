@@ -11,7 +11,7 @@ bool dbt_is_application_name(const char *name);
 
 /*
  * Whether the text is one that dbt-redshift sends ahead of a model's writes, and that may as well
- * be committed: it asks for the pid, stages rows or lists columns.
+ * be committed: it asks for the pid, stages rows or lists the columns of a relation or a query.
  */
 bool dbt_is_preliminary(const struct script *script, struct slice sql);
 
