@@ -5,8 +5,8 @@ import ssl
 
 import asyncpg
 import pytest
-from outside.rebuild import REBUILD, assert_index_survives_only_through
 
+from compat.rebuild import REBUILD, assert_index_survives_only_through
 from support.swap import TABLE
 from support.vacuums import most_at_once
 

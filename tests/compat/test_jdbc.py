@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from outside.rebuild import REBUILD, assert_index_survives_only_through
 
+from compat.rebuild import REBUILD, assert_index_survives_only_through
 from support import ROOT
 from support.swap import TABLE
 from support.vacuums import most_at_once
