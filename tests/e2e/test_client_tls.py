@@ -123,6 +123,19 @@ def test_self_signed_certificate_is_made_once(start_proxy, db, tmp_path):
     assert shown_certificate(first) == shown_certificate(second)
 
 
+def test_kept_certificate_and_key_are_used_unchanged(start_proxy, db, ca, tmp_path):
+    """Clients have pinned the certificate that an earlier release left under these names."""
+    pair = ca.issue(expires_in=timedelta(days=300))
+    (directory := tmp_path / "ddlgate").mkdir()
+    kept = {"server.crt": Path(pair.cert).read_bytes(), "server.key": Path(pair.key).read_bytes()}
+    for name, content in kept.items():
+        (directory / name).write_bytes(content)
+
+    proxy = start_proxy(db, env={"XDG_STATE_HOME": tmp_path})
+    assert shown_certificate(proxy) == read_certificate(pair.cert)
+    assert {path.name: path.read_bytes() for path in directory.iterdir()} == kept
+
+
 @pytest.mark.parametrize("fault", ["about_to_expire", "damaged", "wrong_key"])
 def test_kept_certificate_is_replaced(start_proxy, db, ca, tmp_path, fault):
     old = ca.issue(expires_in=timedelta(days=3 if fault == "about_to_expire" else 300))
