@@ -31,6 +31,8 @@ static const struct {
      "a VACUUM ran outside the shared mutex, because the lock database was away: {table}"},
     {"check_skipped", "the audit could not run: {reason}"},
     {"no_client", "{reason}; {hint}"},
+    {"connection_failed", "{reason}"},
+    {"login_refused", "the warehouse refused the login of {user} to {database}, with {sqlstate}"},
     {"command_failed", "{command} could not be run: {reason}"},
     {"index_missing", "{kind} on {table}: {sql}"},
     {"index_missing", "{kind} on {table}"},
@@ -104,13 +106,28 @@ void phrase_node(struct buffer *out, const json_t *subject)
     phrase_text(out, node ? node : "(no model)");
 }
 
+static bool nothing_connected(const json_t *document)
+{
+    json_t *warning;
+    size_t index;
+
+    json_array_foreach (json_object_get(document, "warnings"), index, warning) {
+        if (event_named(field_text(warning, "event")) == EVENT_NO_CLIENT)
+            return true;
+    }
+    return false;
+}
+
 void phrase_extent(struct buffer *out, const json_t *document)
 {
     const json_t *totals = json_object_get(document, "totals");
     uint64_t tests = field_number(totals, "tests");
     uint64_t threads = field_number(document, "threads");
 
-    phrase_count(out, field_number(totals, "models"), "model", "models");
+    if (nothing_connected(document))
+        buffer_add_text(out, "Nothing connected to the proxy");
+    else
+        phrase_count(out, field_number(totals, "models"), "model", "models");
     if (tests) {
         buffer_add_text(out, " and ");
         phrase_count(out, tests, "test", "tests");

@@ -2,6 +2,7 @@
 
 #include "proxy/report/phrases.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #define LIST_LIMIT 5
@@ -49,6 +50,13 @@ static void describe_event(struct buffer *out, const json_t *event)
         buffer_add_text(out, ": ");
     }
     phrase_event(out, event);
+}
+
+static void describe_warning(struct buffer *out, const json_t *warning)
+{
+    describe_event(out, warning);
+    if (field_number(warning, "times") > 1)
+        buffer_printf(out, " (%" PRIu64 " times)", field_number(warning, "times"));
 }
 
 static void describe_wait(struct buffer *out, const json_t *wait)
@@ -121,6 +129,32 @@ static json_t *varied_first(const json_t *warnings)
     return firsts;
 }
 
+/* A new array with one of each set of warnings that read alike, and their number in "times". */
+static json_t *merge_repeats(const json_t *warnings)
+{
+    json_t *by_text = json_object();
+    json_t *merged = json_array();
+    json_t *warning;
+    size_t index;
+
+    json_array_foreach (warnings, index, warning) {
+        struct buffer text = {0};
+
+        describe_event(&text, warning);
+        json_t *first = json_object_get(by_text, text.data);
+        if (!first) {
+            first = json_copy(warning);
+            json_object_set_new_nocheck(by_text, text.data, first);
+            json_array_append(merged, first);
+        }
+        json_object_set_new(first, "times",
+                            json_integer((json_int_t)field_number(first, "times") + 1));
+        buffer_free(&text);
+    }
+    json_decref(by_text);
+    return merged;
+}
+
 static void add_section(struct buffer *out, const char *heading, const json_t *array, phrase *add)
 {
     if (json_array_size(array))
@@ -142,17 +176,19 @@ static void add_models(struct buffer *out, const json_t *models)
 
 void summary_as_text(struct buffer *out, const json_t *document)
 {
-    json_t *warnings = varied_first(json_object_get(document, "warnings"));
+    json_t *merged = merge_repeats(json_object_get(document, "warnings"));
+    json_t *warnings = varied_first(merged);
 
     add_line(out, "\nddlgate: ", phrase_extent, document);
     add_line(out, "", phrase_failure, document);
     add_line(out, "", phrase_work, document);
     add_line(out, "", phrase_lockout, document);
     add_losses(out, document);
-    add_section(out, "Warnings", warnings, describe_event);
+    add_section(out, "Warnings", warnings, describe_warning);
     add_section(out, "Longest waits", json_object_get(document, "waits"), describe_wait);
     add_models(out, json_object_get(document, "models"));
     json_decref(warnings);
+    json_decref(merged);
 }
 
 /* Sets the first elements of array as fields[key], and counts the rest in fields.omitted[key]. */

@@ -145,6 +145,23 @@ def test_interrupted_run_is_reported(launch, db, reports):
     assert "the VACUUM of public.m ended before it started, with 57014" in reports.page().text
 
 
+def test_run_without_a_connection_says_so_first(launch, reports):
+    run = launch(*reports.options, "true")
+    assert run.wait() == 0
+    assert "\nddlgate: Nothing connected to the proxy in " in run.output()
+    assert "Nothing connected to the proxy in " in reports.page().text
+
+
+def test_repeated_warning_is_summarized_once_and_in_words(launch, reports):
+    psql = as_dbt("select 1")[1:]
+    twice = ["sh", "-c", '"$@"; "$@"', "-", *psql, "--username=ada", "--dbname=shop"]
+    run = launch(*reports.options, "--", *twice)
+    assert run.wait() == 2
+    warnings = run.output().partition("Warnings:")[2].strip()
+    assert warnings == "the warehouse refused the login of ada to shop, with 28000 (2 times)"
+    assert len(reports.json()["warnings"]) == 2
+
+
 def test_killed_run_leaves_no_earlier_report(launch, reports):
     assert launch(*reports.options, *as_dbt("select 1")).wait() == 0
     assert reports.json()["result"] == "ok"
