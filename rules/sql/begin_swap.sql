@@ -14,6 +14,7 @@ DECLARE
     label CONSTANT pg_catalog.text := target::text;
     started CONSTANT timestamp with time zone := clock_timestamp();
     attempted timestamp with time zone;
+    missed boolean := false;
     has_dependents boolean;
     views pg_catalog.oid[];
     wanted pg_catalog.oid[];
@@ -95,6 +96,7 @@ BEGIN
             attempted := clock_timestamp();
         END IF;
     @tries_missed
+        missed := true;
         contested := wanted;
         beneath := ARRAY(
             SELECT d.refobjid FROM pg_rewrite r JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
@@ -128,6 +130,6 @@ BEGIN
             COALESCE(NULLIF(current_setting('ddlgate.swaps', true), ''), '[]')::jsonb || note)::text, true);
     END IF;
     reports := reports || jsonb_build_object('event', 'swap_finished', 'when', 'commit', 'table', label,
-        'waited_ms', (1000 * extract(epoch FROM attempted - started))::bigint,
+        'waited_ms', CASE WHEN missed OR queued THEN 1000 * extract(epoch FROM attempted - started) ELSE 0 END::bigint,
         'locked_ms', (1000 * extract(epoch FROM clock_timestamp() - attempted))::bigint, 'forced_by', args[6]);
 END;

@@ -60,6 +60,14 @@ def test_a_reader_queues_behind_a_waiting_swap_directly_and_not_through_the_prox
     assert proxy.metrics()["ddlgate_swap_wait_seconds_count"] == 1
 
 
+def test_the_time_to_note_the_views_is_not_reported_as_a_wait(db, proxy):
+    db.sql(f"{OLD}; create view s.v as table s.x")
+
+    rebuild(proxy)
+
+    assert proxy.wait_for("swap_finished")["waited_ms"] == 0
+
+
 def test_another_roles_blocker_shows_only_what_the_role_may_see(db, proxy):
     create(db)
     report = reading(db, user="postgres")
