@@ -2,7 +2,7 @@
 
 const struct period_style PERIOD_STYLES[PERIOD_KIND_COUNT] = {
     [PERIOD_BUILD] = {"#8db8e8", "Build"},
-    [PERIOD_HOOKS] = {"#3d78c2", "Hooks"},
+    [PERIOD_HOOKS] = {"#3d78c2", "Hooks and clean-up"},
     [PERIOD_ANALYZE] = {"#9aa5b1", "ANALYZE"},
     [PERIOD_READERS] = {"#f5923e", "Waiting for readers"},
     [PERIOD_JOB] = {"#f2cf45", "Waiting for another job"},

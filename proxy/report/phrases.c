@@ -16,6 +16,8 @@ static const struct {
     const char *event;
     const char *words;
 } TEMPLATES[] = {
+    {"restore_script",
+     "To restore what was lost, run this on the database {database}: psql -f {path}"},
     {"restore_script", "To restore what was lost: psql -f {path}"},
     {"restore_script_failed", "the restore script could not be written: {reason}"},
     {"view_not_kept", "{kind} {name} was not kept: {reason}; {remedy}"},
@@ -157,6 +159,20 @@ void phrase_work(struct buffer *out, const json_t *document)
     buffer_add_text(out, ".");
 }
 
+/* Ends the sentence. A DO block's body is a literal, so its redacted text says only "do ?". */
+static void add_forcing(struct buffer *out, const char *statement)
+{
+    if (!statement) {
+        buffer_add_text(out, ".");
+    } else if (strncasecmp(statement, "do ", strlen("do ")) == 0) {
+        buffer_add_text(out, ", because a DO block forced it early.");
+    } else {
+        buffer_add_text(out, ", because this forced it early: ");
+        phrase_text(out, statement);
+    }
+}
+
+/* Only swaps are timed. The load of a seed, or a hook's ALTER TABLE, may hold a lock for longer. */
 void phrase_lockout(struct buffer *out, const json_t *document)
 {
     const json_t *longest = NULL;
@@ -169,16 +185,11 @@ void phrase_lockout(struct buffer *out, const json_t *document)
     }
     if (!longest)
         return;
-    buffer_add_text(out, "Readers were locked out longest by ");
+    buffer_add_text(out, "Of the swaps, that of ");
     phrase_node(out, longest);
-    buffer_add_text(out, ", for ");
+    buffer_add_text(out, " locked readers out longest, for ");
     phrase_duration(out, run_json_time(longest, PERIOD_LOCK));
-    if (field_text(longest, "forced_by")) {
-        buffer_add_text(out, ", because this forced its swap early: ");
-        phrase_text(out, field_text(longest, "forced_by"));
-    } else {
-        buffer_add_text(out, ".");
-    }
+    add_forcing(out, field_text(longest, "forced_by"));
 }
 
 static void add_failed_models(struct buffer *out, const json_t *document)

@@ -20,7 +20,7 @@ typedef void phrase(struct buffer *out, const json_t *subject);
 /* Of the document. Each is a sentence; all but the first two may be empty. */
 phrase phrase_extent;  /* how many models, and how long */
 phrase phrase_work;    /* what ddlgate did */
-phrase phrase_lockout; /* how long readers were kept out */
+phrase phrase_lockout; /* how long a swap kept readers out */
 phrase phrase_failure; /* why the run failed, and which models did */
 phrase phrase_losses;  /* how many, of which kinds */
 

@@ -116,6 +116,14 @@ def test_work_that_was_rolled_back_is_not_counted(launch, db, reports):
     assert "model.shop.m did not succeed.\nddlgate changed nothing." in run.output()
 
 
+def test_do_block_that_forced_a_swap_is_named_in_words(launch, db):
+    db.sql("create table m (tier text)")
+    hook = "DO $$ begin perform pg_sleep(0.01); end $$"
+    run = launch(*as_dbt(*REBUILD[:4], hook, *REBUILD[4:]))
+    assert run.wait() == 0
+    assert "because a DO block forced it early." in run.output()
+
+
 def test_wait_for_the_mutex_names_its_holder(launch, db, reports):
     db.sql("create table m as select 1 as n")
     *psql, vacuum = as_dbt("vacuum public.m")[1:]

@@ -252,7 +252,8 @@ TEST(fields_of_the_wrong_type_do_no_harm)
 
     mark(0, 1, "a", EVENT_MODEL_STARTED);
     for (enum event event = 0; event < EVENT_COUNT; event++) {
-        for (size_t i = 0; i < COUNT_OF(values) && (EVENT_TYPES[event].flags & (EVENT_FROM_SQL | EVENT_IS_LOSS));
+        for (size_t i = 0;
+             i < COUNT_OF(values) && (EVENT_TYPES[event].flags & (EVENT_FROM_SQL | EVENT_IS_LOSS));
              i++) {
             const char *v = values[i];
 
@@ -366,8 +367,8 @@ TEST(five_models_are_all_shown)
         "\nddlgate: 5 models in 20.6s, up to 3 at a time\n"
         "The command ended with status 1. model.shop.daily_sales did not succeed.\n"
         "ddlgate swapped 4 relations, freed 8 index names, analyzed 4 tables and ran 2 VACUUMs.\n"
-        "Readers were locked out longest by model.shop.product_sales, for 1.2s, because this "
-        "forced its swap early: update shop.t set region = ?\n"
+        "Of the swaps, that of model.shop.product_sales locked readers out longest, for 1.2s, "
+        "because this forced it early: update shop.t set region = ?\n"
         "\n2 objects were lost (1 view and 1 index):\n"
         "  model.shop.orders: view bi.revenue\n"
         "  model.shop.customers: index on shop.customers: CREATE INDEX ON shop.customers (id) "

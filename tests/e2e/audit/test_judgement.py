@@ -240,7 +240,7 @@ def test_strict_fails_on_any_kind_that_is_not_allowed(db, launch, options, statu
 
     assert run.wait() == status
     assert "4 objects were lost" in run.output()
-    assert "To restore what was lost: psql -f " in run.output()
+    assert f"run this on the database {db.dbname}: psql -f " in run.output()
 
 
 def test_exec_judges_only_when_its_command_ends(db, launch):
