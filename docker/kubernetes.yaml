@@ -29,7 +29,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: ddlgate
-          image: registry.example.com/ddlgate:0.1.0
+          image: registry.example.com/ddlgate:0.2.0
           env:
             - name: DDLGATE_UPSTREAM
               value: warehouse.example.com:5439

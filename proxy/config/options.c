@@ -115,8 +115,9 @@ static void print_help(void)
     puts("Usage: ddlgate --upstream HOST[:PORT] [options]\n"
          "       ddlgate exec [options] -- COMMAND [ARGUMENT]...\n"
          "       ddlgate explain [options] [FILE]\n\n"
-         "A PostgreSQL and Redshift proxy for dbt: VACUUMs take turns, and indexes survive a\n"
-         "rebuild. exec serves for the life of one command; explain needs no server.\n\n"
+         "A PostgreSQL and Redshift proxy for dbt. Builds and VACUUMs take turns. On\n"
+         "PostgreSQL, readers go on during a rebuild, and indexes, views and row security\n"
+         "survive it. exec serves for the life of one command; explain needs no server.\n\n"
          "Options:");
     for (const struct setting *s = SETTINGS; s < SETTINGS + COUNT_OF(SETTINGS); s++)
         print_option(s->name, s->shape, s->help, s->fallback);
