@@ -18,6 +18,7 @@ DECLARE
     has_dependents boolean;
     views pg_catalog.oid[];
     wanted pg_catalog.oid[];
+    held pg_catalog.oid[];
     listed pg_catalog.text[];
     seen pg_catalog.text[];
     early pg_catalog.oid[] := '{}';
@@ -41,6 +42,7 @@ BEGIN
 
     @tries_begin
         seen := NULL;
+        held := NULL;
         -- While a lock is awaited, a view may be made or replaced, or the name may pass to another
         -- relation. So the dependents are listed again under the locks, until the list stands.
         LOOP
@@ -64,7 +66,14 @@ BEGIN
                     @tries_deadline
                     @note_dependents
                     RAISE SQLSTATE 'DG004';
-                EXCEPTION WHEN SQLSTATE 'DG004' THEN
+                EXCEPTION
+                    WHEN SQLSTATE 'DG004' THEN
+                    -- Until a view is locked, another swap may drop a table that it read a moment ago.
+                    WHEN internal_error OR undefined_table THEN
+                        IF wanted <@ held THEN
+                            RAISE;
+                        END IF;
+                        listed := '{}';
                 END;
             END IF;
             IF seen IS NULL THEN
@@ -91,6 +100,7 @@ BEGIN
                 END;
             END LOOP;
             seen := listed;
+            held := wanted;
         END LOOP;
         IF queued THEN
             attempted := clock_timestamp();

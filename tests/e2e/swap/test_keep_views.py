@@ -148,6 +148,20 @@ def test_a_view_that_is_made_while_the_swap_waits_is_kept(db, proxy):
     assert db.sql("table s.v") == [(2, "new")]
 
 
+def test_a_view_is_kept_though_its_other_table_goes_as_it_is_read(db, start_proxy):
+    db.sql(f"{OLD}; create table s.y (); create view s.v as select a from s.x, s.y")
+    swap = up_to_commit(start_proxy(db, "--disable", "swap-lock"))
+    with db.wire() as other:
+        succeed(other, "begin", "create or replace view s.v as select a from s.x", "drop table s.y")
+        swap.send(messages.query("commit"))
+        db.wait_until_blocked(swap.pid)
+        succeed(other, "commit")
+
+    assert swap.read_until().tags == ["COMMIT"]
+    succeed(swap, drop_backup())
+    assert db.sql("table s.v") == [(2,)]
+
+
 def test_a_long_report_on_the_view_stalls_no_reader_of_it(db, proxy):
     db.sql(VIEW)
     report = reading(db, "s.v")
