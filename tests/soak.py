@@ -1,8 +1,8 @@
 """Rebuilds and vacuums tables through two replicas while clients and backends are killed.
 
-Two jobs build each model at once. It stops by itself, and fails if a build failed, VACUUMs
-overlapped, an index was lost, a row was doubled, a relation or a lock was left over, or a replica
-kept more memory or descriptors than it began with.
+Two jobs build each model at once, while readers loop over views on the models. It stops by itself,
+and fails if a build or a reader failed, VACUUMs overlapped, an index was lost, a row was doubled, a
+relation or a lock was left over, or a replica kept more memory or descriptors than it began with.
 """
 
 import argparse
@@ -33,7 +33,13 @@ from support.wait import wait_until
 from support.wire import LoginError, Wire
 
 MODELS = [f"model_{number}" for number in range(4)]
+VIEWS = {
+    "everything": " union all ".join(f"table shop.{model}" for model in MODELS),
+    "summary": "select count(*) from shop.everything",
+    "pair": f"select id from shop.{MODELS[-1]} join shop.{MODELS[0]} using (id)",
+}
 JOBS = 2
+READERS = 2
 PLAIN_CLIENTS = 2
 CLIENT_DEATHS_PER_STATEMENT = 0.03
 SECONDS_BETWEEN_BACKEND_DEATHS = 0.3
@@ -92,6 +98,14 @@ class Soak:
             statements = increment(self.db.dbname, autocommit=rng.random() < 0.5)
             self.count(f"increments {self.converse(rng, 'dbt', statements)}")
 
+    def read_views(self, rng):
+        """As another role, which is spared by kill_backends, and not through a replica."""
+        with self.db.connect(user="postgres") as reader:
+            while not self.over.wait(rng.uniform(0, 0.02)):
+                relation = rng.choice([*VIEWS, *MODELS])
+                assert reader.execute(f"table shop.{relation}").fetchall(), f"{relation} is empty"
+                self.count("reads")
+
     def vacuum_and_read(self, rng):
         while not self.over.wait(rng.uniform(0, 0.1)):
             statements = ["vacuum shop.steady", "select generate_series(1, 1000)"]
@@ -146,6 +160,8 @@ def prepare(db):
     create_tables(db, "shop.steady", "shop.ledger", *(f"shop.{model}" for model in MODELS))
     for model in MODELS:
         db.sql(f"create index {model}_id on shop.{model} (id)")
+    for name, query in VIEWS.items():
+        db.sql(f"create view shop.{name} as {query}")
     # So that each VACUUM lasts long enough for an overlap to show.
     db.admin(f"alter role {OWNER} set vacuum_cost_delay = 1")
     db.admin(f"alter role {OWNER} set vacuum_cost_limit = 1")
@@ -154,6 +170,7 @@ def prepare(db):
 def run(soak, seconds, seed):
     """Returns each replica's memory after the warm-up."""
     jobs = [*((soak.build, model) for model in MODELS), (soak.append,)] * JOBS
+    jobs += [(soak.read_views,)] * READERS
     jobs += [(soak.vacuum_and_read,)] * PLAIN_CLIENTS + [(soak.kill_backends,)]
     with ThreadPoolExecutor(len(jobs)) as threads:
         futures = [
@@ -180,6 +197,7 @@ def check_jobs(db, replicas):
             for sql in rebuild(model):
                 connection.execute(sql)
     assert leftovers(db) == []
+    assert db.sql("table shop.summary") == [(500 * len(MODELS),)]
     [(rows, ids)] = db.sql("select count(*), count(distinct id) from shop.ledger")
     waits = sum(len(replica.events("model_waited")) for replica in replicas)
     print(f"builds that waited their turn: {waits}; rows appended: {rows}, {rows - ids} doubled")
