@@ -42,7 +42,8 @@ size_t script_size(const struct script *script);
 /* Whether the text is exactly one statement. */
 bool script_is_single(const struct script *script);
 
-/* A statement lasts as long as its script. Stores a reference in *kept, releasing what was there.
+/*
+ * A statement lasts as long as its script. Stores a reference in *kept, releasing what was there.
  */
 void statement_keep(const struct statement **kept, const struct statement *statement);
 

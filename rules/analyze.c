@@ -64,7 +64,8 @@ static void apply(const struct rule_input *input, struct plan *plan)
         on_analyze(input);
 }
 
-/* Under autocommit, x__dbt_tmp is committed long before anyone reads it, and waits for its rename.
+/*
+ * Under autocommit, x__dbt_tmp is committed long before anyone reads it, and waits for its rename.
  */
 static void at_commit(const struct rule_input *input, struct plan *plan)
 {

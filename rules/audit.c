@@ -1,4 +1,5 @@
-/* Notes the parts of a relation that dbt is about to destroy. proxy/audit/ judges what came back.
+/*
+ * Notes the parts of a relation that dbt is about to destroy. proxy/audit/ judges what came back.
  */
 #include "rules/engine/inventory.h"
 #include "rules/rules.h"

@@ -1,4 +1,5 @@
-/* Carries row security over to a rebuilt table, and re-points other tables' policies that read it.
+/*
+ * Carries row security over to a rebuilt table, and re-points other tables' policies that read it.
  */
 #include "rules/engine/dbt.h"
 #include "rules/engine/swap.h"

@@ -45,7 +45,7 @@ static void apply(const struct rule_input *input, struct plan *plan)
 
 const struct rule RULE_KEEP_VIEWS = {
     .name = "keep-views",
-    .kinds = KIND(RENAME) | KIND(CREATE) | KIND(DROP) | SWAP_FINISHING_KINDS,
+    .kinds = KIND(RENAME) | KIND(CREATE) | SWAP_FINISHING_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

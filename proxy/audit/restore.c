@@ -164,7 +164,8 @@ static bool is_wanted(const struct writer *writer, const struct doubt *doubt)
            (find(writer, field_text(doubt->item, "table")) && !doubt_is(doubt, "grant"));
 }
 
-/* A view's GROUP BY may rest on a primary key, and a foreign key or a replica identity on an index.
+/*
+ * A view's GROUP BY may rest on a primary key, and a foreign key or a replica identity on an index.
  */
 static bool goes_first(const struct doubt *doubt)
 {

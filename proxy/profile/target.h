@@ -1,4 +1,5 @@
-/* The target in profiles.yml that dbt will use. Strings returned here last as long as the target.
+/*
+ * The target in profiles.yml that dbt will use. Strings returned here last as long as the target.
  */
 #pragma once
 

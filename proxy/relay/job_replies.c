@@ -89,7 +89,8 @@ static enum verdict fail(struct job *job, const struct frame *frame, bool from_b
     return forward_remapped(job, frame, from_block);
 }
 
-/* Whether the client's statement would have met the error too, or our SQL means it for the client.
+/*
+ * Whether the client's statement would have met the error too, or our SQL means it for the client.
  */
 static bool concerns_client(const char *sqlstate)
 {

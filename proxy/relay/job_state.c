@@ -48,7 +48,8 @@ bool job_tell_deferred_failure(const struct job *job, const char *severity, cons
     return true;
 }
 
-/* Whether the client's batch ends right behind its Execute, so that a Sync of ours changes nothing.
+/*
+ * Whether the client's batch ends right behind its Execute, so that a Sync of ours changes nothing.
  */
 static bool sync_is_next(const struct relay *relay)
 {

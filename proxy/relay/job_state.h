@@ -87,7 +87,8 @@ void job_set_failure(struct job *job, const char *sqlstate, const char *for_clie
 void job_set_cancelled(struct job *job);
 void job_set_wait_limit_reached(struct job *job);
 
-/* Returns true if the client waits for an acknowledged statement, and is now told that it failed.
+/*
+ * Returns true if the client waits for an acknowledged statement, and is now told that it failed.
  */
 bool job_tell_deferred_failure(const struct job *job, const char *severity, const char *sqlstate,
                                const char *cause);

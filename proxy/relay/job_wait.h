@@ -12,6 +12,7 @@ MUST_CHECK bool job_wait_until(struct job *job, uint64_t time);
 /* The same while the job waits in the server, which then decides when to give up. */
 void job_wait_for_server(struct job *job);
 
-/* Nothing waits for a client that has closed its connection. Returns true if the client has gone.
+/*
+ * Nothing waits for a client that has closed its connection. Returns true if the client has gone.
  */
 bool job_drop_ended_client(struct job *job);

@@ -1,4 +1,5 @@
-/* What the page and its timeline share: escaping, and the colour and name of each kind of period.
+/*
+ * What the page and its timeline share: escaping, and the colour and name of each kind of period.
  */
 #pragma once
 

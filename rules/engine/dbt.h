@@ -29,7 +29,8 @@ bool dbt_creates_staging(const struct statement *statement);
 /* Whether tmp is the name under which dbt builds the relation called name. */
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name);
 
-/* The x of x__dbt_tmp, for the caller to free. NULL if dbt may have cut it, or would for a backup.
+/*
+ * The x of x__dbt_tmp, for the caller to free. NULL if dbt may have cut it, or would for a backup.
  */
 char *dbt_uncut_name_of(const char *tmp);
 

@@ -13,6 +13,7 @@ enum inventory_scope {
 /* Adds the block if the statement is one of the ways in which dbt destroys a live relation. */
 void inventory_take(const struct rule_input *input, struct plan *plan, unsigned scope);
 
-/* Adds the block for a backup that is about to be dropped. Its own parts were listed at the swap.
+/*
+ * Adds the block for a backup that is about to be dropped. Its own parts were listed at the swap.
  */
 void inventory_take_of_backup(const struct rule_input *input, struct plan *plan);

@@ -7,13 +7,12 @@
 
 #include <stdlib.h>
 
-/* After a longer build, the relation has had time to change, and the long way costs little beside.
- */
+/* After a longer build the relation may have changed, and the long way adds little. */
 #define SIGHTING_LIFETIME_MS 1000
 
 static void note_sighting(struct memory *memory, struct slice value)
 {
-    memory->sighting = value.length == 1 ? *value.data : '\0';
+    memory->sighting = (char)(value.length == 1 ? *value.data : 0);
 }
 
 static char *qualified(const char *schema, const char *name)

@@ -13,8 +13,7 @@
 /* For the CREATE of x__dbt_tmp. */
 void shortcut_look(const struct rule_input *input, struct plan *plan);
 
-/* For the first rename after it. Returns true if that is sure to succeed, and takes the short way.
- */
+/* For the first rename after it. Takes the short way and returns true if it must succeed. */
 bool shortcut_take(const struct rule_input *input);
 
 /* Whether the statement is one of the renames, or the backup's drop, of a swap on the short way. */

@@ -89,7 +89,9 @@ char *template_describe(const struct statement *statement)
     char *text = statement_redacted(statement);
 
     text[strnlen(text, DESCRIPTION_LIMIT)] = '\0';
-    for (char *at = text; *at; at++)
-        *at = is_plain(*at) ? *at : '?';
+    for (char *at = text; *at; at++) {
+        if (!is_plain(*at))
+            *at = '?';
+    }
     return text;
 }

@@ -1,4 +1,5 @@
-/* Tests of the relay as message sequences. A test names the rules that it wants, and has no others.
+/*
+ * Tests of the relay as message sequences. A test names the rules that it wants, and has no others.
  */
 #pragma once
 

@@ -167,7 +167,8 @@ static void check_status(void)
     json_decref(status);
 }
 
-/* The oldest waiter is hindered only by holders, and none can join them, so it must get the lock.
+/*
+ * The oldest waiter is hindered only by holders, and none can join them, so it must get the lock.
  */
 static void check_against_specification(void)
 {
