@@ -31,13 +31,22 @@ def parse_arguments():
     add("--rounds", type=int, default=3, metavar="N", help="of each measurement (default 3)")
     add("--case", type=re.compile, default="", metavar="REGEX", help="only the rows that match")
     add("--route", type=re.compile, default="", metavar="REGEX", help="only the columns that match")
+    add(
+        "--scale",
+        type=float,
+        default=1,
+        metavar="F",
+        help="multiply the rebuilds' rows, models and views by F, for a trial with no targets",
+    )
     add("--markdown", type=Path, metavar="FILE", help="also write the results there")
-    add("--svg", type=Path, metavar="FILE", help="chart the sections dbt, bulk and small")
+    add("--svg", type=Path, metavar="FILE", help="chart the headline figures")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]}; choose from {', '.join(SECTIONS)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if not 0 < arguments.scale <= 10:
+        parser.error("--scale must be above 0 and at most 10")
     return arguments
 
 
@@ -61,11 +70,11 @@ def main():
     selection = Selection(arguments.rounds, arguments.case, arguments.route)
     preamble = report.preamble(arguments.rounds, os.getloadavg()[0])
     print(preamble, flush=True)
-    with Lab() as lab:
+    with Lab(arguments.scale) as lab:
         tables = {
             name: run_section(lab, name, selection) for name in arguments.sections or SECTIONS
         }
-    targets = report.targets(tables.values())
+    targets = report.targets(tables.values()) if arguments.scale == 1 else ""
     print(targets, end="")
 
     if arguments.markdown:

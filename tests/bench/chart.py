@@ -3,10 +3,17 @@
 from html import escape
 
 from .report import number
-from .sections import bulk, dbt_runs, queries
+from .sections import analytics, bulk, dbt_runs, queries, readers
 
 # Each is a title, a section, a case and a metric.
 PANELS = [
+    (
+        "A reader's worst wait while dbt rebuilds and indexes 1,000,000 rows (ms)",
+        "readers",
+        readers.dbt_case(readers.ROWS),
+        readers.WAIT,
+    ),
+    ("dbt run of an analytic project (s)", "analytics", analytics.CASE, analytics.ELAPSED),
     ("dbt run of 16 models, on the Redshift stand-in (s)", "dbt", dbt_runs.CASE, dbt_runs.ELAPSED),
     ("Proxy CPU per MB of results (ms)", "bulk", "large SELECT", bulk.CPU),
     ("Proxy CPU per small query, 16 clients (µs)", "small", "simple, 16 clients", queries.CPU),

@@ -5,6 +5,7 @@ One clock then times both ends to the microsecond, and 10,000 sessions need no 1
 
 import select
 import socket
+from functools import lru_cache
 from typing import NamedTuple
 
 from support import messages
@@ -25,6 +26,25 @@ GREETING = b"".join(
 )
 VACUUM = messages.query("vacuum public.orders")
 VACUUM_DONE = messages.message("C", messages.cstring("VACUUM")) + READY
+
+# To Parse, Bind, Execute, Close, Flush and Sync.
+REPLIES = {
+    b"P": messages.message("1", b""),
+    b"B": messages.message("2", b""),
+    b"E": messages.message("C", messages.cstring("DO")),
+    b"C": messages.message("3", b""),
+    b"H": b"",
+    b"S": READY,
+}
+
+
+@lru_cache
+def _replies_to(requests):
+    reader, replies = messages.Reader(requests), b""
+    while reader.rest:
+        replies += REPLIES[reader.take(1)]
+        reader.take(reader.int32() - 4)
+    return replies
 
 
 class Session(NamedTuple):
@@ -52,15 +72,29 @@ class FakeVacuumServer(FakeServer):
         return session
 
     def next_vacuum(self):
-        """Returns the session on which a VACUUM next arrives, answering keepalives meanwhile."""
+        """Returns the session on which a VACUUM next arrives, answering all else meanwhile.
+
+        That is keepalives, and the SQL that ddlgate sends before and after a VACUUM.
+        """
         while arrivals := self._poller.poll(TIMEOUT, 1):
             session = self._sessions[arrivals[0][0]]
-            request = session.server.recv(1024)
-            if request == VACUUM:
+            if self._serve(session):
                 return session
-            assert request == messages.SYNC, f"expected a VACUUM or a keepalive, and got {request}"
-            session.server.sendall(READY)
         raise TimeoutError("no VACUUM arrived")
+
+    def finish(self, session):
+        """Answers what ddlgate sends after a VACUUM, and reads the client's reply."""
+        while not session.client.has_input():
+            for descriptor, _ in self._poller.poll(0.001):
+                assert not self._serve(self._sessions[descriptor]), "two VACUUMs ran at once"
+        drain(session.client)
+
+    def _serve(self, session):
+        """Returns True if the request is a VACUUM, and otherwise answers it."""
+        requests = session.server.recv(1 << 16)
+        if requests != VACUUM:
+            session.server.sendall(_replies_to(requests))
+        return requests == VACUUM
 
     def close(self):
         super().close()

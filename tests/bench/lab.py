@@ -25,6 +25,23 @@ SERVER_SETTINGS = {
     "jit": "off",
 }
 
+# PostgreSQL's defaults, where the tests' servers depart from them. fsync stays off.
+WAREHOUSE_SETTINGS = {
+    "log_statement": "none",
+    "log_duration": "off",
+    "shared_buffers": "128MB",
+    "autovacuum": "on",
+    "vacuum_freeze_min_age": 50_000_000,
+    "vacuum_freeze_table_age": 150_000_000,
+}
+
+CROWD = 50_000
+# Each of the 12 tables brings a key's index, a TOAST table and its index: 50 relations in all.
+_FIFTY_RELATIONS = ";".join(
+    [f"create table crowd.t{{0}}_{n} (id int primary key, note text)" for n in range(12)]
+    + [f"create view crowd.v{{0}}_{n} as table crowd.t{{0}}_{n}" for n in range(2)]
+)
+
 
 def start_ddlgate(upstream, *options):
     """On default settings: Proxy would otherwise choose a JSON log."""
@@ -33,6 +50,13 @@ def start_ddlgate(upstream, *options):
 
 class Lab(ExitStack):
     """Starts each thing when it is first used, so that one section alone starts quickly."""
+
+    def __init__(self, scale):
+        super().__init__()
+        self._scale = scale
+
+    def scaled(self, count):
+        return max(round(count * self._scale), 1)
 
     @cached_property
     def scratch(self):
@@ -51,6 +75,33 @@ class Lab(ExitStack):
         """A server of its own, because ddlgate uses TLS wherever it is offered."""
         return self._start_database(tls=self.key_pair)
 
+    @cached_property
+    def crowded_db(self):
+        """A database with a large catalog, on the server of `db`."""
+        db = self.db.cluster.create_database()
+        db.tls = False
+        with db.connect() as connection:
+            connection.execute("create schema crowd")
+            for number in range(self.scaled(CROWD // 50)):
+                connection.execute(_FIFTY_RELATIONS.format(number))
+        db.admin("analyze pg_class, pg_attribute, pg_depend, pg_index, pg_rewrite, pg_constraint")
+        return db
+
+    @contextmanager
+    def warehouse(self, tls=False, **settings):
+        """A new server on default settings, so that autovacuum has no earlier section's work."""
+        with Cluster(self.key_pair if tls else None, WAREHOUSE_SETTINGS | settings) as cluster:
+            db = cluster.create_database()
+            db.tls = tls
+            yield db
+
+    @contextmanager
+    def gate(self, upstream):
+        """ddlgate with a JSON log, and with TLS on both legs if the upstream has it."""
+        with Proxy(upstream, *self._certificate(upstream.tls)) as proxy:
+            proxy.tls = upstream.tls
+            yield proxy
+
     @contextmanager
     def routes(self, names, tls=False, user=OWNER):
         """Endpoints by name. With `tls`, ddlgate and PgBouncer use it on both legs."""
@@ -62,10 +113,9 @@ class Lab(ExitStack):
         db = self.tls_db if tls else self.db
         direct = Endpoint(db.host, db.port, db.dbname, user)
         pair = self.key_pair if tls else None
-        certificate = ["--tls-cert", pair.cert, "--tls-key", pair.key] if tls else []
         start = {
             "direct": lambda: nullcontext(direct),
-            "ddlgate": lambda: start_ddlgate(direct, *certificate),
+            "ddlgate": lambda: start_ddlgate(direct, *self._certificate(tls)),
             "ddlgate --log-sql all": lambda: start_ddlgate(direct, "--log-sql", "all"),
             "PgBouncer": lambda: PgBouncer(direct, tls=pair),
             "PgBouncer 256K": lambda: PgBouncer(direct, tls=pair, pkt_buf=LARGE_PACKET_BUFFER),
@@ -79,8 +129,12 @@ class Lab(ExitStack):
             finally:
                 route.close_clients()
 
+    def _certificate(self, tls):
+        return ["--tls-cert", self.key_pair.cert, "--tls-key", self.key_pair.key] if tls else []
+
     def _start_database(self, tls):
         db = self.enter_context(Cluster(tls, SERVER_SETTINGS)).create_database()
+        db.tls = bool(tls)
         initialize = [program("pgbench"), "--initialize", db.conninfo()]
         subprocess.run(initialize, check=True, capture_output=True)
         # The server analyses a statement for this table, and then spends no time storing it.

@@ -44,7 +44,8 @@ def section(table):
         for (case, metric), samples in table.rows.items()
     ]
     grid = _grid(["Case", "Figure", *table.routes], rows) if rows else "Nothing was selected.\n"
-    return f"### {table.name}\n\n{inspect.cleandoc(table.description)}\n\n{grid}"
+    notes = "".join(f"\n{note}\n" for note in table.notes)
+    return f"### {table.name}\n\n{inspect.cleandoc(table.description)}\n\n{grid}{notes}"
 
 
 def targets(tables):

@@ -34,18 +34,26 @@ class Table:
         self.routes = []
         self.rows = defaultdict(lambda: defaultdict(list))  # [case, metric][route] is the samples.
         self.targets = []
+        self.notes = []  # Sentences to go under the results.
         self._selection = selection
 
-    def measure(self, case, routes, run, *arguments):
+    def wants(self, case):
+        return self._selection.case.search(case)
+
+    def measure(self, case, routes, run, *arguments, slow=False):
         """Samples run(route, *arguments), which returns figures by metric, for each named route.
 
         Each round visits every route, starting one further on, so that drift favours none.
+        A `slow` case has half as many rounds, rounded up.
         """
-        if not self._selection.case.search(case):
+        if not self.wants(case):
             return
+        rounds = math.ceil(self._selection.rounds / (2 if slow else 1))
+        if rounds != self._selection.rounds:
+            self.notes.append(f'"{case}" has {rounds} round(s).')
         names = [name for name in routes if self._selection.route.search(name)]
         self.routes += [name for name in names if name not in self.routes]
-        for round_number in range(self._selection.rounds):
+        for round_number in range(rounds):
             for place in range(len(names)):
                 name = names[(round_number + place) % len(names)]
                 for metric, value in run(routes[name], *arguments).items():

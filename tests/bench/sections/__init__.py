@@ -1,8 +1,26 @@
 """Each section is a function of a Lab and a Table. Its docstring goes above the results."""
 
-from . import bulk, connections, dbt_runs, mutex, queries, rewrite, statements
+from . import (
+    analytics,
+    bulk,
+    connections,
+    dbt_runs,
+    mutex,
+    queries,
+    readers,
+    statements,
+    swap_lock,
+    tiny_models,
+)
 
 SECTIONS = {
+    "readers": readers.index_hooks,
+    "report": readers.long_report,
+    "lock": swap_lock.small_model,
+    "views": swap_lock.views,
+    "analytics": analytics.analytics,
+    "tiny": tiny_models.dbt_runs,
+    "model": tiny_models.one_model,
     "dbt": dbt_runs.dbt,
     "handover": mutex.handover,
     "bulk": bulk.plain,
@@ -12,7 +30,7 @@ SECTIONS = {
     "neighbours": queries.neighbours,
     "memory": connections.memory,
     "connect": connections.connect,
-    "rewrite": rewrite.rewrite,
+    "rewrite": swap_lock.indexes,
     "queue": mutex.queue,
     "prepared": statements.prepared,
     "log": queries.log,

@@ -10,7 +10,6 @@ from support.wait import wait_until
 
 from ..fake_server import VACUUM, VACUUM_DONE, FakeVacuumServer
 from ..lab import start_ddlgate
-from ..load import drain
 from ..meter import Meter, resident_bytes
 from ..table import percentile
 
@@ -23,6 +22,7 @@ VACUUM_SECONDS = (0.02, 0.05)
 def handover(lab, table):
     """From one VACUUM's end to the next one's start, as a server that does no work sees it.
 
+    That includes the round trip in which ddlgate looks at the table's locks and sets a timeout.
     The replicas share one slot through a real PostgreSQL.
     """
     lock_url = f"postgresql://{lab.db.user}@{lab.db.address}/{lab.db.dbname}"
@@ -76,7 +76,7 @@ def _take_turns(options, replicas):
             finished = running
             running, gap = _hand_over(fake_server, finished)
             gaps.append(gap)
-            drain(finished.client)
+            fake_server.finish(finished)
             finished.client.send(VACUUM)
     return _gap_figures(gaps)
 
@@ -97,7 +97,7 @@ def _empty_queue(count):
                 running, gap = _hand_over(fake_server, running)
                 gaps.append(gap)
         running.server.sendall(VACUUM_DONE)
-        drain(running.client)
+        fake_server.finish(running)
     return (
         _gap_figures(gaps)
         | joining.cpu("CPU to join the queue, µs", 1e6 / count)

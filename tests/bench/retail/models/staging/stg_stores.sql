@@ -1,0 +1,6 @@
+{{ config(indexes=[
+    {'columns': ['store_id'], 'unique': true},
+]) }}
+
+select id as store_id, name as store_name, region, format
+from {{ source('raw', 'stores') }}
