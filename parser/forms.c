@@ -3,6 +3,7 @@
 #include "parser/readers.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 static const struct form {
     const char *words; /* that open the statement */
@@ -51,6 +52,15 @@ static const struct form {
     {"vacuum", STATEMENT_VACUUM, read_vacuum},
 };
 
+/* Lets most statements be passed over at their first letter, however many forms there are. */
+static kind_set kinds_by_initial[UCHAR_MAX + 1];
+
+__attribute__((constructor)) static void index_forms(void)
+{
+    for (const struct form *form = FORMS; form < FORMS + COUNT_OF(FORMS); form++)
+        kinds_by_initial[(unsigned char)*form->words] |= (kind_set)1 << form->kind;
+}
+
 /* The first wanted form, from this one on, whose opening words are next. It takes those words. */
 static const struct form *take_opening(struct cursor *cursor, const struct form *form,
                                        kind_set wanted)
@@ -66,6 +76,10 @@ static const struct form *take_opening(struct cursor *cursor, const struct form 
 
 bool forms_may_match(const struct source *source, struct span span, kind_set wanted)
 {
+    unsigned char first = (unsigned char)source->text[span.start];
+
+    if (isalpha(first) && !(kinds_by_initial[tolower(first)] & wanted))
+        return false;
     struct cursor cursor = cursor_over(source, span);
 
     return take_opening(&cursor, FORMS, wanted);
