@@ -25,15 +25,22 @@ static void add_own_statement(struct job *job, struct buffer *out, const struct 
     buffer_free(&text);
 }
 
-/* The client's portal is thus spent, and a second Execute cannot run its statement after all. */
+/*
+ * The client's portal is thus spent, and a second Execute cannot run its statement after all. The
+ * client's row limit is left out, since it would suspend a SELECT of ours before it completes.
+ */
 static void add_in_clients_portal(struct job *job, struct buffer *out, const char *sql)
 {
     struct buffer close = {0};
+    struct buffer execute = {0};
 
     buffer_add_text(&close, "P");
     write_string(&close, job->execute.data);
     inject_message(job->relay, out, MSG_CLOSE, buffer_slice(&close), OWNER_JOB);
-    inject_into_portal(job->relay, out, sql, buffer_slice(&job->execute), OWNER_JOB);
+    write_string(&execute, job->execute.data);
+    write_u32(&execute, 0);
+    inject_into_portal(job->relay, out, sql, buffer_slice(&execute), OWNER_JOB);
+    buffer_free(&execute);
     buffer_free(&close);
 }
 

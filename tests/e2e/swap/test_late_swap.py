@@ -108,6 +108,14 @@ def test_a_statement_that_was_prepared_earlier_sees_the_swap_done(compare):
     assert compare.run(OLD, scenario, **AS_DBT).rows == [(b"new",)]
 
 
+def test_a_rebuild_can_be_executed_with_a_row_limit(compare):
+    """pgjdbc asks for one row of a statement from which it expects none."""
+    texts = [*statements("create index i on s.x (a)"), "table s.x"]
+    batch = [messages.parse(sql) + messages.bind() + messages.execute(max_rows=1) for sql in texts]
+
+    assert compare.run(OLD, lambda wire: wire.exchange(*batch, SYNC), **AS_DBT).rows == NEW_ROWS
+
+
 def test_a_whole_rebuild_can_be_one_message_or_one_batch(compare):
     texts = statements("create index on s.x (a)", "select 1")
 
