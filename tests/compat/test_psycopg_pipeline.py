@@ -4,7 +4,9 @@ import psycopg
 import pytest
 
 from compat.rebuild import REBUILD, assert_index_survives_only_through
+from support.endpoint import OWNER
 from support.swap import TABLE
+from support.vacuum_setup import obstruct
 from support.vacuums import most_at_once
 
 
@@ -42,10 +44,11 @@ def test_pipelined_vacuum_waits_its_turn(gate, tls_db, background):
             pipeline.sync()
             return connection.execute("select 7").fetchall()
 
-    tls_db.sql("create table t (); create table u ()")
-    with tls_db.locked("t"):
+    tls_db.user = OWNER  # obstruct() cannot log in by SCRAM.
+    tls_db.sql("create table t as select 1 as a; create table u ()")
+    with obstruct(tls_db, "t"):
         first = background(gate.sql, "vacuum t")
-        tls_db.wait_until_blocked()
+        gate.wait_for("vacuum_started", table="t")
         second = background(vacuum_then_select)
         gate.wait_for("vacuum_queued", table="u")
     first.result()
