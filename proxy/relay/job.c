@@ -28,6 +28,9 @@ static struct job *start(struct relay *relay, enum job_origin origin, const char
     job->may_sync = transaction_in_block(transaction) ||
                     (!transaction->executed && transaction->portals <= (origin == JOB_FOR_EXECUTE));
     job->found_no_work = transaction->work <= relay->harmless_work;
+    /* Since the last job, any function may have changed the role, and anyone its privileges. */
+    if (relay->blocks == BLOCKS_RUN && !relay->parameters.imitation)
+        relay->blocks = BLOCKS_UNPROVEN;
     conn_poke(relay->conn);
     return job;
 }
@@ -144,11 +147,19 @@ static void enter(struct job *job, enum job_state state)
     conn_poke(job->relay->conn); /* there may be nothing to wait for */
 }
 
+/* A COMMIT or a ROLLBACK leaves no transaction open, even if it fails. */
+static bool failed_at_transaction_end(const struct job *job)
+{
+    return job->outcome == OUTCOME_FAILURE && job->request.count && !job->failed_in_statement &&
+           statement_is(job->request.statements, KIND(COMMIT) | KIND(ROLLBACK));
+}
+
 /* Puts the session into the state that the client expects, before the outcome is acted on. */
 static void clean_up(struct job *job)
 {
     struct relay *relay = job->relay;
     bool in_block = transaction_in_block(&relay->transaction);
+    bool must_end_block = in_block && failed_at_transaction_end(job);
 
     if (job->outcome == OUTCOME_MISS)
         lock_wait_set_ready(job->lock, false);
@@ -160,12 +171,12 @@ static void clean_up(struct job *job)
         return;
 
     job->is_set_up &= plan_find(job_plan(job), WHEN_CLEAN_UP) != NULL;
-    if (job->is_set_up || job->failed_before_commit || job->origin == JOB_FOR_POSTPONED ||
+    if (job->is_set_up || must_end_block || job->origin == JOB_FOR_POSTPONED ||
         job_will_try_again(job))
         job_close_batch(job);
     if (job->is_set_up)
         job_send_actions(job, WHEN_CLEAN_UP);
-    if (job->failed_before_commit && in_block)
+    if (must_end_block)
         job_send_aside(job, "ROLLBACK");
     else if (job->for_client && in_block && !relay->transaction.failed)
         job_send_aside(job, "SELECT 1 / 0"); /* an error of ours fails the transaction too */

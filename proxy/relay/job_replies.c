@@ -167,10 +167,7 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
     } else if (restart(job, step, sqlstate) || stand_back(job, step, sqlstate)) {
         job->outcome = OUTCOME_REPLAN;
     } else {
-        const struct statement *statement = step ? step->planned->statement : NULL;
-
-        job->failed_before_commit =
-            statement && statement->kind == STATEMENT_COMMIT && step->kind == STEP_ACTION;
+        job->failed_in_statement = is_clients(step);
         return fail(job, frame, has_flag(step, ACTION_BLOCK));
     }
     return DROP;

@@ -68,7 +68,7 @@ struct job {
     char held_tag[64];          /* for the client, once its statement's last step has succeeded */
 
     enum job_outcome outcome;
-    bool failed_before_commit; /* the client's COMMIT was not reached */
+    bool failed_in_statement; /* the error came from the client's statement, and not from ours */
     bool clean_up_failed;
     char sqlstate[6];
     char *for_client;    /* the cause of a failure that the client has not been told of */

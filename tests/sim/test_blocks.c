@@ -15,15 +15,16 @@ static struct link *connect_failing_blocks(const char *version, const char *sqls
     return dbt;
 }
 
-TEST(only_the_first_block_needs_a_savepoint)
+TEST(a_block_that_has_run_is_no_proof_for_a_later_message)
 {
     struct link *dbt = connect_failing_blocks(POSTGRES, NULL);
 
     assert_exchange(dbt, "begin", "BEGIN <T>");
     assert_exchange(dbt, RENAME, "ALTER <T>");
     assert_ran(dbt, "BEGIN SAVEPOINT DO RELEASE ALTER");
+    dbt->server.trouble.sqlstate = "42501";
     assert_exchange(dbt, RENAME, "ALTER <T>");
-    assert_ran(dbt, "DO ALTER");
+    assert_ran(dbt, "SAVEPOINT DO! ROLLBACK RELEASE ALTER");
 }
 
 TEST(a_refused_block_in_a_transaction_is_undone_and_logged_once)
@@ -96,6 +97,21 @@ TEST(so_does_the_end_of_a_local_role)
     assert_exchange(dbt, RENAME, "ALTER <T>");
 }
 
+TEST(a_cancel_between_two_attempts_at_a_commit_ends_the_transaction)
+{
+    enable_rules("analyze");
+    struct link *dbt = connect_as("dbt", POSTGRES);
+
+    assert_exchange(dbt, "begin", "BEGIN <T>");
+    assert_exchange(dbt, "create table s.t ()", "CREATE <T>");
+    dbt->server.trouble = (struct trouble){.on = "$ddlgate$", .times = 1, .sqlstate = "42501"};
+    dbt->server.stalls_on = "savepoint";
+    send_sql(dbt, "commit");
+    assert_true(cancel(dbt));
+    stop_stalling(dbt);
+    assert_replies(dbt, "57014 <I>");
+}
+
 TEST(a_server_that_imitates_postgres_is_probed_before_any_transaction)
 {
     struct link *dbt = connect_failing_blocks("13.14.0", "0A000");
@@ -129,7 +145,7 @@ TEST(an_imitation_is_sent_no_block_for_a_vacuum)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_BOTH_PROTOCOLS(only_the_first_block_needs_a_savepoint),
+        IN_BOTH_PROTOCOLS(a_block_that_has_run_is_no_proof_for_a_later_message),
         IN_BOTH_PROTOCOLS(a_refused_block_in_a_transaction_is_undone_and_logged_once),
         IN_BOTH_PROTOCOLS(under_autocommit_the_statement_is_sent_again_without_the_block),
         IN_SIMPLE_PROTOCOL(the_clients_earlier_statements_are_not_run_twice),
@@ -137,6 +153,7 @@ int main(void)
         IN_BOTH_PROTOCOLS(a_lock_timeout_in_a_block_is_the_clients_own),
         IN_BOTH_PROTOCOLS(a_change_of_role_makes_the_next_block_doubtful_again),
         IN_BOTH_PROTOCOLS(so_does_the_end_of_a_local_role),
+        IN_BOTH_PROTOCOLS(a_cancel_between_two_attempts_at_a_commit_ends_the_transaction),
         IN_BOTH_PROTOCOLS(a_server_that_imitates_postgres_is_probed_before_any_transaction),
         IN_BOTH_PROTOCOLS(an_imitation_that_passes_the_probe_gets_the_rules),
         IN_BOTH_PROTOCOLS(an_imitation_is_sent_no_block_for_a_vacuum),
