@@ -150,8 +150,12 @@ static void carry_out(const struct rule_input *later, struct plan *plan)
 {
     struct rule_input input = *later;
     struct memory before = {0};
-    /* A swap that leaves the short way has yet to do what was passed over. */
-    bool leaves_shortcut = input.memory->shortcut && !rule_is_active(&input, "late-swap");
+    /*
+     * The short way's lock may decline, so it is tried only where that can be undone. A swap that
+     * leaves the short way has yet to do what was passed over.
+     */
+    bool leaves_shortcut =
+        input.memory->shortcut && !(rule_is_active(&input, "late-swap") && rule_may_try(&input));
     bool early_done = input.memory->flags & MEMORY_POSTPONED_IN_BLOCK && !leaves_shortcut;
 
     if (leaves_shortcut)

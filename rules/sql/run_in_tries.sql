@@ -16,6 +16,9 @@ BEGIN
             SELECT locked FROM doomed, LATERAL (
                 SELECT objid WHERE classid = 'pg_class'::regclass
                 UNION ALL
+                SELECT inhparent FROM pg_inherits WHERE classid = 'pg_class'::regclass AND inhrelid = objid
+                    AND (SELECT relispartition FROM pg_class WHERE oid = inhrelid)
+                UNION ALL
                 SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint WHERE tableoid = classid AND oid = objid
                 UNION ALL
                 SELECT polrelid FROM pg_policy WHERE tableoid = classid AND oid = objid) AS relations (locked));

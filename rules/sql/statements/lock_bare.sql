@@ -15,7 +15,7 @@ BEGIN
             'forced_by', args[3]),
         pg_catalog.set_config('lock_timeout', client_timeout, true)
     INTO STRICT item, ignored
-    FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass(args[1]) AND @is_bare;
+    FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass(args[1])::pg_catalog.oid AND @is_bare;
     @raise
 EXCEPTION WHEN OTHERS THEN
     RAISE SQLSTATE 'DG002' USING MESSAGE = 'ddlgate: this swap takes the long way';

@@ -3,6 +3,7 @@
 import pytest
 
 from support.comparison import PROTOCOLS, succeed
+from support.messages import SYNC, extended, query
 from support.rebuild import OLD, build, drop_backup, reading, start_commit, try_to_read
 from support.swap import AS_DBT
 
@@ -42,3 +43,31 @@ def test_a_bare_table_in_use_is_awaited_outside_the_queue(db, proxy):
         assert not swap.read_until().errors
 
     assert db.sql("table s.x") == [(2, "new")]
+
+
+def test_both_renames_in_one_implicit_batch_wait_for_a_reader(db, proxy):
+    """There the short way could not be given up without failing the batch."""
+    db.sql(OLD)
+    create, *renames = build()
+    with reading(db) as report, proxy.wire(**AS_DBT) as swap:
+        succeed(swap, create)
+        swap.send(*map(extended, renames), SYNC)
+        proxy.wait_for("swap_waiting")
+        succeed(report, "commit")
+        assert not swap.read_until().errors
+
+    assert db.sql("table s.x") == [(2, "new")]
+
+
+def test_the_drop_of_a_partition_makes_no_reader_of_its_parent_queue(db, proxy):
+    db.sql(
+        f"{OLD}; create table s.p (like s.x) partition by list (a);"
+        "alter table s.p attach partition s.x default"
+    )
+    with reading(db, "only s.p") as report, start_commit(proxy) as swap:
+        assert not swap.read_until().errors
+        swap.send(query(drop_backup()))
+        proxy.wait_for("swap_waiting")
+        assert try_to_read(db, "s.p").errors == []
+        succeed(report, "commit")
+        assert not swap.read_until().errors
