@@ -33,7 +33,7 @@ static void apply(const struct rule_input *input, struct plan *plan)
         swap_begin(input, plan);
     else if (statement->kind == STATEMENT_CREATE_POLICY)
         template_add(input, plan, WHEN_BEFORE, SQL_DROP_CARRIED_POLICIES,
-                     ARGUMENTS(statement->tables[0].spelled));
+                     ARGUMENTS(statement->tables[0].spelled, statement->names[0]));
     else if (statement->kind == STATEMENT_ALTER_TABLE &&
              input->memory->flags & MEMORY_SWAP_UNFINISHED)
         note_switches(input);

@@ -63,6 +63,8 @@ sql_parts = [
   'parts/is_kept',
   'parts/reading_policies',
   'parts/refuse_for_policy',
+  'parts/refuse_foreign_code',
+  'parts/take_noted_role',
   'parts/run_statement',
   'parts/list_doomed',
   'parts/identify_object',

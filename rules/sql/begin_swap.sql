@@ -58,7 +58,8 @@ BEGIN
             EXIT WHEN listed = seen;
             has_dependents := cardinality(listed) > 1;
             @choose_locks
-            note := jsonb_build_object('old', target::oid, 'name', label, 'yields', yields);
+            note := jsonb_build_object('old', target::oid, 'name', label, 'yields', yields,
+                'role', current_setting('role'));
             IF has_dependents THEN
                 @pin_output
                 -- Reading a definition locks what it reads, which would stand in another swap's way.

@@ -11,6 +11,8 @@ DECLARE
     obstacle pg_catalog.text[];
     kept pg_catalog.text[];
     repointed pg_catalog.text[];
+    -- The clauses of each policy that an earlier note has re-pointed, by oid.
+    replayed pg_catalog.jsonb := '{}';
     carries boolean;
     forces boolean;
     has_policies boolean;
@@ -19,11 +21,14 @@ BEGIN
     EXIT body WHEN notes IS NULL;
     ignored := set_config('ddlgate.swaps', '', true);
     FOR place IN 0..jsonb_array_length(notes) - 1 LOOP
-        successors := array_remove(successors || to_regclass(notes -> place ->> 'name')::oid, NULL);
+        note := notes -> place;
+        @take_noted_role
+        successors := array_remove(successors || to_regclass(note ->> 'name')::oid, NULL);
     END LOOP;
 
     FOR place IN 0..jsonb_array_length(notes) - 1 LOOP
         note := notes -> place;
+        @take_noted_role
         label := note ->> 'name';
         target := (note ->> 'old')::oid;
         successor := to_regclass(label);

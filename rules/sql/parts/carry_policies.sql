@@ -1,6 +1,6 @@
 -- Carries the old table's row security over, unless hooks have set up the new table's, and re-points
--- the policies of other tables. The comment on a carried policy is a stored format: every later
--- release must read it.
+-- the policies of other tables. The comments on carried and re-pointed policies are a stored format:
+-- every later release must read them.
 SELECT old.relrowsecurity AND NOT new.relrowsecurity AND NOT args[3]::boolean,
     old.relforcerowsecurity AND NOT args[4]::boolean,
     EXISTS (SELECT FROM pg_policy WHERE polrelid = successor)
@@ -29,21 +29,30 @@ END IF;
 kept := '{}';
 repointed := '{}';
 FOR entry IN
-    SELECT p.*, p.table = target AS is_own
+    SELECT p.*, p.table = target AS is_own, 'pg_policy'::regclass AS class, ARRAY[p.oid] AS objects,
+        (SELECT relowner FROM pg_class WHERE oid = p.table) AS owner
     FROM jsonb_to_recordset(NULLIF(note -> 'policies', 'null')) AS p (oid oid, "table" oid, name text,
         permissive boolean, version text, comment text, scope text, clauses text)
-    WHERE EXISTS (SELECT FROM pg_policy WHERE oid = p.oid AND xmin::text = p.version)
+    WHERE EXISTS (SELECT FROM pg_policy
+            WHERE oid = p.oid AND (xmin::text = p.version OR p.table = target AND replayed ? oid::text))
         AND (p.table <> target OR carries AND NOT has_policies)
 LOOP
     BEGIN
+        @refuse_foreign_code
         IF entry.is_own THEN
-            EXECUTE format('CREATE POLICY %I ON %s %s%s', entry.name, successor, entry.scope, entry.clauses);
+            EXECUTE format('CREATE POLICY %I ON %s %s%s', entry.name, successor, entry.scope,
+                COALESCE(replayed ->> entry.oid::text, entry.clauses));
             EXECUTE format('COMMENT ON POLICY %I ON %s IS %L', entry.name, successor,
                 CASE WHEN entry.comment LIKE 'ddlgate: carried%' THEN entry.comment
                     ELSE concat_ws(' ', 'ddlgate: carried', entry.comment) END);
             kept := array_append(kept, entry.name);
         ELSE
             EXECUTE format('ALTER POLICY %I ON %s%s', entry.name, entry.table::regclass, entry.clauses);
+            IF (entry.comment LIKE 'ddlgate: %') IS NOT TRUE THEN
+                EXECUTE format('COMMENT ON POLICY %I ON %s IS %L', entry.name, entry.table::regclass,
+                    concat_ws(' ', 'ddlgate: kept', entry.comment));
+            END IF;
+            replayed := replayed || jsonb_build_object(entry.oid, entry.clauses);
             repointed := array_append(repointed, format('%I on %s', entry.name, entry.table::regclass));
         END IF;
     EXCEPTION WHEN OTHERS OR assert_failure THEN
@@ -51,6 +60,7 @@ LOOP
             format('the policy %I on %s', entry.name, CASE WHEN entry.is_own THEN successor ELSE entry.table::regclass END),
             CASE SQLSTATE WHEN '42703' THEN 'a column that it reads is gone'
                 WHEN '42501' THEN 'the role does not own that table'
+                WHEN 'DG005' THEN 'it belongs to another role, and replaying it could run the check of a domain'
                 WHEN '42883' THEN 'a column that it reads has another type'
                 ELSE 'the server refused it with SQLSTATE ' || SQLSTATE END];
         -- Without a permissive policy fewer rows are visible, and without a restrictive one more.

@@ -11,6 +11,10 @@ SELECT c.oid, c.relkind, CASE
         format('GRANT USAGE, CREATE ON SCHEMA %s TO %I', c.relnamespace::regnamespace, current_user)]
     WHEN r.xmax <> 0 AND current_setting('transaction_isolation') <> 'read committed' THEN ARRAY[
         'it has changed since the snapshot was taken', 'run dbt at READ COMMITTED']
+    -- Tries end in the server's queue so that it finds a deadlock. Directly, this view would cause none.
+    WHEN queued AND args[3]::boolean AND EXISTS (
+        SELECT FROM @other_locks l WHERE relation = c.oid AND mode = 'AccessExclusiveLock') THEN ARRAY[
+        'a transaction that has locked it waits for this one', 'move the hooks that wait out of the transaction']
     -- Each view takes two locks, in a table that all sessions share.
     WHEN row_number() OVER (ORDER BY c.oid) > 0.4 * current_setting('max_locks_per_transaction')::int
         * current_setting('max_connections')::int THEN ARRAY[

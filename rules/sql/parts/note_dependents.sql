@@ -6,6 +6,8 @@ IF keeps_views THEN
             'oid', direct.oid, 'kind', CASE relkind WHEN 'm' THEN 'materialized view' ELSE 'view' END,
             'obstacle', obstacle, 'version', r.xmin::text,
             'definition', CASE WHEN direct.oid = ANY (views) THEN pg_get_viewdef(direct.oid) END,
+            'rules', (SELECT jsonb_object_agg(oid, pg_get_ruledef(oid)) FROM pg_rewrite
+                WHERE ev_class = direct.oid AND oid <> r.oid),
             'reads', ARRAY(SELECT refobjid FROM pg_depend
                 WHERE classid = r.tableoid AND objid = r.oid AND refclassid = 'pg_class'::regclass))
             ORDER BY direct.oid))

@@ -3,7 +3,7 @@
 import pytest
 
 from support.comparison import succeed
-from support.rebuild import rebuild, start_commit, up_to_commit
+from support.rebuild import build, drop_backup, rebuild, start_commit, up_to_commit
 from support.swap import AS_DBT
 
 HUNDRED = "select n as a, 'b'::text as b from generate_series(1, 100) as n"
@@ -164,3 +164,41 @@ def test_without_the_rule_the_policy_goes(db, start_proxy, reader):
     rebuild(start_proxy(db, "--disable", "keep-policies"), query=HUNDRED)
 
     assert visible(db, reader) == 100
+
+
+def test_a_repointed_policy_yields_to_a_hook_that_makes_it_again(db, proxy, reader, send):
+    """Directly the backup's CASCADE has freed the name."""
+    db.sql(GUARDED)
+    again = "create policy listed on s.other as restrictive using (a in (select max(a) from s.x))"
+
+    for endpoint in (db, proxy):
+        rebuild(endpoint, query=HUNDRED)
+        succeed(endpoint.wire(**AS_DBT), again, send=send)
+
+    assert policies(db) == ["everyone", "listed"]
+    assert proxy.wire(**AS_DBT).query(again).sqlstates == ["42710"]
+
+
+def test_a_repointed_policy_does_not_yield_to_one_of_another_name(db, proxy, reader):
+    db.sql(GUARDED)
+    rebuild(proxy, query=HUNDRED)
+
+    succeed(proxy.wire(**AS_DBT), "create policy more on s.other using (true)")
+
+    assert visible(db, reader, "s.other") == 1
+
+
+def test_a_policy_is_carried_when_a_pre_hook_replaces_the_kept_view_that_it_reads(
+    db, proxy, reader
+):
+    allowed = "create or replace view s.allowed as select a from s.y"
+    db.sql(
+        f"create table s.y as select 2 as a; {allowed}; {SECURE};"
+        "create policy everyone on s.x using (true);"
+        "create policy listed on s.x as restrictive using (a in (table s.allowed))"
+    )
+    rebuild(proxy, name="y")
+
+    succeed(proxy.wire(**AS_DBT), "begin", allowed, *build(query=HUNDRED), "commit", drop_backup())
+
+    assert visible(db, reader) == 1

@@ -6,7 +6,7 @@ import pytest
 
 from support import messages
 from support.comparison import succeed
-from support.rebuild import OLD, drop_backup, reading, rebuild, start_commit, up_to_commit
+from support.rebuild import OLD, build, drop_backup, reading, rebuild, start_commit, up_to_commit
 from support.swap import AS_DBT
 
 VIEW = f"{OLD}; create view s.v as select a, b from s.x"
@@ -394,3 +394,46 @@ def test_a_client_that_dies_before_the_commit_changes_nothing(db, proxy):
     db.wait_until_ended(wire.pid)
 
     assert db.sql("table s.v") == [(1, "old")]
+
+
+GUARDED_WRITES = f"""{VIEW}; create rule few as on delete to s.v
+    do instead delete from s.x where a = old.a and s.x.b = 'spare'"""
+
+
+def test_a_rule_that_guards_writes_through_the_view_is_kept_with_it(db, proxy):
+    """Without its rule, the view would pass every write on to the table."""
+    db.sql(GUARDED_WRITES)
+
+    rebuild(proxy)
+
+    db.sql("delete from s.v")
+    assert db.sql("table s.x") == [(2, "new")]
+
+
+def test_a_view_goes_if_its_rule_cannot_be_kept(db, proxy):
+    db.sql(GUARDED_WRITES.replace("select a, b", "select a"))
+
+    rebuild(proxy, query="select 2 as a")
+
+    assert relations(db) == {"x": "r"}
+    assert "is gone" in proxy.wait_for("view_not_kept")["reason"]
+
+
+def test_a_shared_view_is_given_up_rather_than_deadlock(db, proxy):
+    """One model's pre-hook and another's post-hook write the same row."""
+    db.sql(
+        f"{VIEW}; create table s.y (); create view s.both as select from s.x, s.y;"
+        "create table s.runs as select 0 as n"
+    )
+    count = "update s.runs set n = n + 1"
+    first = proxy.wire(**AS_DBT)
+    succeed(first, "begin", count, *build())
+    second = up_to_commit(proxy, "select 1", name="y")
+
+    second.send(messages.query(count))
+    succeed(first, "commit")
+
+    assert second.read_until().errors == []
+    succeed(second, "commit")
+    assert db.sql("table s.v") == [(2, "new")]
+    assert "waits for this one" in proxy.wait_for("view_not_kept")["reason"]
