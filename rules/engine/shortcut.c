@@ -15,16 +15,6 @@ static void note_sighting(struct memory *memory, struct slice value)
     memory->sighting = (char)(value.length == 1 ? *value.data : 0);
 }
 
-static char *qualified(const char *schema, const char *name)
-{
-    struct buffer sql = {0};
-
-    name_add_quoted(&sql, schema);
-    buffer_add_text(&sql, ".");
-    name_add_quoted(&sql, name);
-    return buffer_take(&sql);
-}
-
 void shortcut_look(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *create = input->statement;
@@ -34,7 +24,7 @@ void shortcut_look(const struct rule_input *input, struct plan *plan)
     if (name && tmp->schema && !create->clauses && script_is_single(create->script) &&
         rule_may_try(input) && rule_is_active(input, "swap-lock")) {
         char *backup = xformat("%s" DBT_BACKUP_SUFFIX, name);
-        char *names[] = {qualified(tmp->schema, name), qualified(tmp->schema, backup)};
+        char *names[] = {table_name_sibling(tmp, name), table_name_sibling(tmp, backup)};
         char *sql =
             template_fill(SQL_LOOK_AT_TARGET, input->facts->dialect, ARGUMENTS(names[0], names[1]));
 

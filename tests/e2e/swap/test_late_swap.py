@@ -5,6 +5,7 @@ import pytest
 from support import messages
 from support.comparison import succeed
 from support.messages import SYNC, extended
+from support.pgbouncer import PgBouncer
 from support.rebuild import (
     OLD,
     build,
@@ -261,3 +262,18 @@ def test_dbts_grants_and_docs_do_not_force_the_swap(db, proxy, dbt_project):
         assert db.value("select col_description(%s::regclass, 1)", [name]) == "The key"
         assert db.value("select has_table_privilege('md5_user', %s, 'select')", [name])
     assert (db.indexes(), db.vacuum_count("shop.m")) == (["by_id"], 1)
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_a_swap_behind_a_transaction_pooler_keeps_everything(db, start_proxy, cleanup, autocommit):
+    """The hook has the form that the index macro of dbt-postgres-utils gives it."""
+    db.sql(f"{OLD}; create view s.v as table s.x; alter table s.x enable row level security")
+    proxy = start_proxy(cleanup.enter_context(PgBouncer(db)))
+    hook = 'create index if not exists "x__index_on_a" on "s"."x" ("a")'
+
+    for _ in range(2):
+        rebuild(proxy, hook, autocommit=autocommit)
+
+    assert (db.sql("table s.v"), db.indexes("s.x")) == ([(2, "new")], ["x__index_on_a"])
+    assert db.value("select relrowsecurity from pg_class where oid = 's.x'::regclass")
+    assert [event.get("forced_by") for event in proxy.events("swap_finished")] == [None, None]
