@@ -5,6 +5,9 @@ DECLARE
 BEGIN
     -- Statistics of an empty table would mislead the planner once rows arrive.
     EXIT body WHEN COALESCE(pg_relation_size(target), 0) = 0;
+    -- The model waits for this, so it does not pause as the role's VACUUMs may.
+    saved := ARRAY[['vacuum_cost_delay', current_setting('vacuum_cost_delay')]];
+    ignored := set_config('vacuum_cost_delay', '0', true);
     @run_statement
     reports := ARRAY[jsonb_build_object('event', 'analyzed', 'when', 'commit',
         'table', regexp_replace(target::text, '__dbt_tmp("?)$', chr(92) || '1'),

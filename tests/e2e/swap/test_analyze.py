@@ -113,3 +113,13 @@ def test_the_rule_can_be_disabled(db, start_proxy):
     rebuild(start_proxy(db, "--disable", "analyze"))
 
     assert analyzed(db) == []
+
+
+def test_it_does_not_pause_as_the_roles_vacuums_do(db, proxy):
+    db.sql(OLD)
+    slow = {"vacuum_cost_delay": "100", "vacuum_cost_limit": "1", "statement_timeout": "20s"}
+
+    wire = up_to_commit(proxy, query="select generate_series(1, 100000) as a", parameters=slow)
+
+    assert succeed(wire, "commit", "show vacuum_cost_delay").rows == [(b"100ms",)]
+    assert analyzed(db) == ["x"]
