@@ -8,6 +8,9 @@ DECLARE
     -- The own names of what was moved aside earlier in this transaction, by oid.
     moved CONSTANT pg_catalog.jsonb :=
         COALESCE(NULLIF(current_setting('ddlgate.moved', true), ''), '{}');
+    -- Whether to log the work, and not to come back to it. Each drop makes the server list the table's
+    -- indexes again while readers wait, so of a table with many, those moved aside go with the backup.
+    is_final boolean;
     work pg_catalog.jsonb[];
 BEGIN
     -- The rename of another role's table fails by itself, and a view has no names to free.
@@ -38,6 +41,8 @@ BEGIN
     -- Another swap may have taken the name during the wait.
     target := to_regclass(label);
 
+    is_final := exclusive OR (SELECT count(*) > 16 FROM pg_index WHERE indrelid = target);
+
     -- DROP INDEX refuses what a constraint or a foreign key needs. A unique index still guards the
     -- backup, and any index still serves its views. On the other three kinds the drop would reach
     -- into partitions, lock the parent's index, or break replication.
@@ -45,10 +50,10 @@ BEGIN
     SELECT array_agg(jsonb_build_object(
             'try', array_remove(ARRAY[drop_sql || identity, COALESCE(
                 CASE WHEN name <> aside THEN format(rename_sql, identity, aside) END, 'SELECT')], NULL),
-            'as', CASE WHEN exclusive THEN array_remove(
+            'as', CASE WHEN is_final THEN array_remove(
                 ARRAY[drop_sql || own_name, format(rename_sql, own_name, aside)], NULL) ELSE '{}' END)
             ORDER BY classid DESC, oid),
-        set_config('ddlgate.moved', (moved || jsonb_object_agg(oid, own_name))::text, true)
+        set_config('ddlgate.moved', (moved || COALESCE(jsonb_object_agg(oid, own_name) FILTER (WHERE NOT is_final), '{}'))::text, true)
     INTO work, ignored
     FROM (
             SELECT c.tableoid, c.oid, c.relname, 'ALTER INDEX %s RENAME TO %s',

@@ -277,3 +277,16 @@ def test_a_swap_behind_a_transaction_pooler_keeps_everything(db, start_proxy, cl
     assert (db.sql("table s.v"), db.indexes("s.x")) == ([(2, "new")], ["x__index_on_a"])
     assert db.value("select relrowsecurity from pg_class where oid = 's.x'::regclass")
     assert [event.get("forced_by") for event in proxy.events("swap_finished")] == [None, None]
+
+
+def test_many_old_indexes_go_with_the_backup_and_not_under_the_lock(db, proxy, send):
+    hooks = [f"create index if not exists i{number} on s.x (a)" for number in range(17)]
+    db.sql(";".join([OLD, *hooks]))
+
+    rebuild(proxy, *hooks, send=send)
+
+    assert len(db.indexes("s.x")) == len(hooks)
+    [event] = proxy.events("rewrite")
+    assert [sql.split(" RENAME")[0] for sql in event["ran"]] == [
+        f"ALTER INDEX s.i{number}" for number in range(17)
+    ]
