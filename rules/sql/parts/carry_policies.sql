@@ -60,7 +60,7 @@ LOOP
             format('the policy %I on %s', entry.name, CASE WHEN entry.is_own THEN successor ELSE entry.table::regclass END),
             CASE SQLSTATE WHEN '42703' THEN 'a column that it reads is gone'
                 WHEN '42501' THEN 'the role does not own that table'
-                WHEN 'DG005' THEN 'it belongs to another role, and replaying it could run the check of a domain'
+                WHEN 'DG006' THEN 'it belongs to another role, and replaying it could run the check of a domain'
                 WHEN '42883' THEN 'a column that it reads has another type'
                 ELSE 'the server refused it with SQLSTATE ' || SQLSTATE END];
         -- Without a permissive policy fewer rows are visible, and without a restrictive one more.

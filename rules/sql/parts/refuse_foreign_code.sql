@@ -1,4 +1,4 @@
--- Raises DG005 if replaying the rules or the policy in entry.objects could run code of entry.owner's
+-- Raises DG006 if replaying the rules or the policy in entry.objects could run code of entry.owner's
 -- with this role's rights. The server runs a domain's check as it reads a constant that holds the
 -- domain in an array, a row or a range.
 IF NOT pg_has_role(entry.owner, current_user, 'USAGE') THEN
@@ -16,6 +16,6 @@ IF NOT pg_has_role(entry.owner, current_user, 'USAGE') THEN
                 WHERE attrelid = (SELECT typrelid FROM pg_type WHERE oid = types.oid) OFFSET 0) AS held (oid))
         SELECT FROM types WHERE (SELECT typtype FROM pg_type WHERE oid = types.oid) = 'd')
     THEN
-        RAISE SQLSTATE 'DG005';
+        RAISE SQLSTATE 'DG006';
     END IF;
 END IF;

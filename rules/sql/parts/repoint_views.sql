@@ -57,7 +57,7 @@ LOOP
                     'a column has another type', 'cast the column in the model, or change the view']
                 WHEN SQLSTATE IN ('DG004', '42P01') THEN ARRAY['a hook has renamed something that it reads',
                     'create the view anew after that hook']
-                WHEN SQLSTATE = 'DG005' THEN ARRAY[
+                WHEN SQLSTATE = 'DG006' THEN ARRAY[
                     'it belongs to another role, and replaying it could run the check of a domain',
                     'make it a dbt model']
                 ELSE ARRAY['the server refused its definition with SQLSTATE ' || SQLSTATE,
