@@ -2,20 +2,28 @@
  * Carries row security over to a rebuilt table, and re-points other tables' policies that read it.
  */
 #include "rules/engine/dbt.h"
+#include "rules/engine/dbt_model.h"
 #include "rules/engine/swap.h"
 #include "rules/engine/template.h"
 #include "rules/rules.h"
 #include "rules/sql_texts.h"
 
+static bool is_new_table(const struct rule_input *input, const struct table_name *table)
+{
+    const struct statement *build = rule_recall(input, REMEMBERED_BUILD);
+
+    if (!build)
+        return dbt_model_is_locked(input->memory, input->facts->dialect, table);
+    return (!table->schema || table_name_same_schema(table, build->tables)) &&
+           dbt_is_tmp_of(input->facts->dialect, build->tables[0].name, table->name);
+}
+
 /* On the new table these change nothing, so only the statement shows what the user wants. */
 static void note_switches(const struct rule_input *input)
 {
     const struct statement *alter = input->statement;
-    const struct statement *build = rule_recall(input, REMEMBERED_BUILD);
-    const struct table_name *table = alter->tables;
 
-    if (!build || (table->schema && !table_name_same_schema(table, build->tables)) ||
-        !dbt_is_tmp_of(input->facts->dialect, build->tables[0].name, table->name))
+    if (!is_new_table(input, alter->tables))
         return;
     if (alter->clauses & CLAUSE_DISABLE_ROW_SECURITY)
         input->memory->flags |= MEMORY_ROW_SECURITY_DISABLED;
@@ -31,6 +39,8 @@ static void apply(const struct rule_input *input, struct plan *plan)
         swap_finish(input, plan, WHEN_EARLY);
     else if (dbt_renames_to_backup(statement))
         swap_begin(input, plan);
+    else if (input->position == POSITION_IN_BLOCK && dbt_drops_seed(input->facts->node, statement))
+        swap_begin_over_secured(input, plan);
     else if (statement->kind == STATEMENT_CREATE_POLICY)
         template_add(input, plan, WHEN_BEFORE, SQL_DROP_CARRIED_POLICIES,
                      ARGUMENTS(statement->tables[0].spelled, statement->names[0]));

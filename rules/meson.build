@@ -59,6 +59,7 @@ sql_parts = [
   'parts/repoint_views',
   'parts/direct_views',
   'parts/doomed',
+  'parts/gives_way',
   'parts/is_bare',
   'parts/is_kept',
   'parts/reading_policies',

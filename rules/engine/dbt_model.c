@@ -22,6 +22,13 @@ static bool builds_relation(const char *node)
     return dbt_may_be_model(node) || node_is(node, "snapshot.") || node_is(node, "seed.");
 }
 
+bool dbt_drops_seed(const char *node, const struct statement *statement)
+{
+    return node_is(node, "seed.") && statement->kind == STATEMENT_DROP &&
+           statement->relation == RELATION_TABLE && statement->clauses & CLAUSE_IF_EXISTS &&
+           statement->clauses & CLAUSE_CASCADE && !dbt_is_backup(statement->tables[0].name);
+}
+
 /* Cuts off the last __dbt_ and all that follows it. */
 static char *without_suffix(const char *name)
 {

@@ -21,6 +21,9 @@ bool dbt_model_of(const struct memory *memory, const char *node, const struct st
                   struct dbt_model *model);
 void dbt_model_free(struct dbt_model *model);
 
+/* A seed's full refresh has no swap: dbt drops the table, and then creates it. */
+bool dbt_drops_seed(const char *node, const struct statement *statement);
+
 /* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
 

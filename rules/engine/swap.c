@@ -44,6 +44,11 @@ void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, con
     add_lock(input, plan, name, in_current_schema ? "yield here" : "yield");
 }
 
+void swap_begin_over_secured(const struct rule_input *input, struct plan *plan)
+{
+    add_lock(input, plan, input->statement->tables[0].spelled, "yield if secured");
+}
+
 bool swap_must_finish_before(const struct statement *statement)
 {
     return statement->kind == STATEMENT_RESET_ALL || dbt_drops_backup(statement);

@@ -17,6 +17,9 @@ void swap_begin(const struct rule_input *input, struct plan *plan);
 void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, const char *name,
                           bool in_current_schema);
 
+/* For a DROP. If the table has a part in row security, it is moved aside until the commit. */
+void swap_begin_over_secured(const struct rule_input *input, struct plan *plan);
+
 /* The statement that has forced the swap ahead of the commit, for the caller to free, or NULL. */
 char *swap_describe_forcing(const struct rule_input *input);
 

@@ -4,7 +4,8 @@
 -- statement that forced the swap early, or null.
 --
 -- In the mode "rename" the client's rename follows. In the modes "yield" and "yield here" the client
--- wants the name for something else, and only a kept view gives it up.
+-- wants the name for something else, and only a kept view gives it up. In the mode "yield if secured"
+-- the client drops a table that it will make anew.
 DECLARE
     yields CONSTANT boolean := args[2] <> 'rename';
     queued boolean := NOT args[3]::boolean;
@@ -37,7 +38,7 @@ BEGIN
         EXIT body WHEN (pg_identify_object('pg_class'::regclass, target, 0)).schema IS DISTINCT FROM quote_ident(statement);
     END IF;
     IF yields THEN
-        EXIT body WHEN NOT @is_kept;
+        EXIT body WHEN NOT @gives_way;
     END IF;
 
     @tries_begin
@@ -126,7 +127,7 @@ BEGIN
     @tries_end
 
     IF yields THEN
-        EXIT body WHEN NOT @is_kept;
+        EXIT body WHEN NOT @gives_way;
         FOR statement IN
             SELECT format('ALTER TABLE %s RENAME TO ddlgate_%s', oid::regclass, oid)
             FROM unnest(target::oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = target)) AS oid

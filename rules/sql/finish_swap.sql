@@ -63,8 +63,10 @@ BEGIN
             obstacle := ARRAY[(pg_identify_object('pg_class'::regclass, target, 0)).type];
             statement := format('DROP %s %s CASCADE', obstacle[1], target);
             @run_statement
-            reports := reports || jsonb_build_object('event', 'kept_replaced', 'when', 'commit',
-                'name', label, 'kind', obstacle[1]);
+            IF obstacle[1] <> 'table' THEN
+                reports := reports || jsonb_build_object('event', 'kept_replaced', 'when', 'commit',
+                    'name', label, 'kind', obstacle[1]);
+            END IF;
         END IF;
     END LOOP;
 END;

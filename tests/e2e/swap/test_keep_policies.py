@@ -64,6 +64,20 @@ def test_dbt_shows_hidden_rows_only_directly(db, proxy, reader, dbt_project):
     assert visible(db, reader) == 100
 
 
+def test_a_seeds_full_refresh_shows_hidden_rows_only_directly(db, proxy, reader, dbt_project):
+    rows = "".join(f"{number},b\n" for number in range(1, 101))
+    project = dbt_project({"seeds/x.csv": f"a,b\n{rows}"})
+    db.sql(f"{SECURE}; {ONE_ROW}; {GUARDED}; create view s.v as table s.x")
+    tables = "select relname from pg_class where relnamespace = 's'::regnamespace order by 1"
+
+    for _ in range(2):
+        project.run(proxy, "seed", "--full-refresh", schema="s")
+        assert (visible(db, reader), visible(db, reader, "s.other")) == (1, 1)
+    assert db.sql(tables) == [("other",), ("v",), ("x",)]
+    project.run(db, "seed", "--full-refresh", schema="s")
+    assert (visible(db, reader), visible(db, reader, "s.other")) == (100, 100)
+
+
 def test_force_is_carried_and_logged_but_grants_are_not(db, proxy, reader):
     db.sql(f"{SECURE}, force row level security; {ONE_ROW}; grant update on s.x to {reader}")
 
