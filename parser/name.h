@@ -3,6 +3,9 @@
 
 #include "parser/lexer.h"
 
+/* PostgreSQL cuts a longer name. */
+#define NAME_BYTES 63
+
 struct table_name {
     char *spelled;    /* fit to put into SQL */
     char *schema;     /* NULL if it was left out */

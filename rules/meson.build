@@ -125,6 +125,7 @@ engine_sources = files(
   'engine/dbt.c',
   'engine/dbt_model.c',
   'engine/deferred_vacuum.c',
+  'engine/hook.c',
   'engine/inventory.c',
   'engine/lock_request.c',
   'engine/loss.c',

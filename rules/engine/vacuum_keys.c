@@ -5,7 +5,6 @@
 /* A VACUUM of more tables runs alone, which keeps the lock database's lock table small. */
 #define KEYED_TABLE_LIMIT 32
 
-#define NAME_BYTES 63
 #define EVERY_TABLE 0
 
 /*
