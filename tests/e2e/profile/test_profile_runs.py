@@ -99,7 +99,7 @@ def test_command_that_goes_round_the_proxy_is_reported(workspace, db, options, s
     options = [*options, *(["--upstream", db.address] if upstream else [])]
     result = workspace.exec(*options, "env", "DBT_PROFILES_DIR=.", workspace.connect)
     assert (result.returncode, result.stdout) == (status, "plain\n")
-    [line] = [line for line in result.stderr.splitlines() if " no_client " in line]
+    [line] = [line for line in result.stderr.splitlines() if "no_client reason=" in line]
     assert ("leave out --upstream" if upstream else "another target") in line
 
 

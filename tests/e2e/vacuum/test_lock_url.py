@@ -11,7 +11,7 @@ from support.certs import Authority
 from support.endpoint import LOOPBACK, PASSWORD
 from support.postgres import free_port, program
 from support.proxy import run_ddlgate
-from support.vacuum_setup import assert_vacuumed, create_tables, send
+from support.vacuum_setup import assert_vacuumed, create_tables, start_query
 
 PSQL = 'exec "$0" -X -h "$DDLGATE_HOST" -p "$DDLGATE_PORT" -U dbt -d "$1" -c "$2"'
 
@@ -106,7 +106,7 @@ def test_libpq_prints_nothing_into_the_log(db, start_proxy, tmp_path):
     url = f"postgresql://{{}}@{db.address}/{db.dbname}"
 
     proxy = start_proxy(db, "--lock-url", url.format("dbt"), "--vacuum-slots", 2, env=env)
-    assert_vacuumed(send(proxy, "vacuum t"))
+    assert_vacuumed(start_query(proxy, "vacuum t"))
     proxy.stop()
 
     assert "lock_database_up" in [json.loads(line)["event"] for line in proxy.log().splitlines()]
