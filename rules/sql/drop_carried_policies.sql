@@ -1,13 +1,14 @@
--- dbt is setting up the table's policies itself, so none that it no longer makes may live on.
--- A policy that was only re-pointed gives way to one of its own name.
+-- dbt is setting up the table's policies itself, so no permissive one that it no longer makes may
+-- live on. A restrictive or a re-pointed policy gives way only to one of its own name.
 -- args: the table; the name of the new policy.
 DECLARE
     statement pg_catalog.text;
 BEGIN
     FOR statement IN
         SELECT format('DROP POLICY %I ON %s', polname, target) FROM pg_policy
-        WHERE polrelid = target AND (obj_description(oid, 'pg_policy') LIKE 'ddlgate: carried%'
-            OR polname = args[2]::name AND obj_description(oid, 'pg_policy') LIKE 'ddlgate: kept%')
+        WHERE polrelid = target AND CASE WHEN polname = args[2]::name
+            THEN obj_description(oid, 'pg_policy') ~ '^ddlgate: (carried|kept)'
+            ELSE polpermissive AND obj_description(oid, 'pg_policy') LIKE 'ddlgate: carried%' END
     LOOP
         @run_statement
     END LOOP;

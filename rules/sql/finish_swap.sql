@@ -15,7 +15,8 @@ DECLARE
     replayed pg_catalog.jsonb := '{}';
     carries boolean;
     forces boolean;
-    has_policies boolean;
+    enables boolean;
+    is_set_up boolean;
     statement pg_catalog.text;
 BEGIN
     EXIT body WHEN notes IS NULL;

@@ -1,13 +1,14 @@
--- Carries the old table's row security over, unless hooks have set up the new table's, and re-points
--- the policies of other tables. The comments on carried and re-pointed policies are a stored format:
--- every later release must read them.
-SELECT old.relrowsecurity AND NOT new.relrowsecurity AND NOT args[3]::boolean,
-    old.relforcerowsecurity AND NOT args[4]::boolean,
-    EXISTS (SELECT FROM pg_policy WHERE polrelid = successor)
-INTO carries, forces, has_policies
+-- Carries the old table's row security over, and re-points the policies of other tables. If hooks have
+-- set up the new table's row security, only what hides rows is carried. The comments on carried and
+-- re-pointed policies are a stored format: every later release must read them.
+SELECT old.relrowsecurity AND (new.relrowsecurity OR NOT args[3]::boolean),
+    old.relforcerowsecurity AND NOT new.relforcerowsecurity AND NOT args[4]::boolean,
+    new.relrowsecurity OR EXISTS (SELECT FROM pg_policy WHERE polrelid = successor),
+    NOT new.relrowsecurity
+INTO carries, forces, is_set_up, enables
 FROM pg_class old, pg_class new WHERE old.oid = target AND new.oid = successor;
 
-IF carries THEN
+IF carries AND (enables OR forces) THEN
     BEGIN
         statement := format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY%s', successor,
             CASE WHEN forces THEN ', FORCE ROW LEVEL SECURITY' END);
@@ -35,7 +36,8 @@ FOR entry IN
         permissive boolean, version text, comment text, scope text, clauses text)
     WHERE EXISTS (SELECT FROM pg_policy
             WHERE oid = p.oid AND (xmin::text = p.version OR p.table = target AND replayed ? oid::text))
-        AND (p.table <> target OR carries AND NOT has_policies)
+        AND (p.table <> target OR carries AND NOT (p.permissive AND is_set_up)
+            AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = successor AND polname = p.name::name))
 LOOP
     BEGIN
         @refuse_foreign_code
@@ -71,7 +73,7 @@ LOOP
             'name', substr(obstacle[1], length('the policy ') + 1), 'reason', obstacle[2]);
     END;
 END LOOP;
-IF carries OR repointed <> '{}' THEN
+IF carries AND enables OR kept || repointed <> '{}' THEN
     reports := reports || jsonb_build_object('event', 'policy_kept', 'when', 'commit', 'table', label,
         'count', cardinality(kept || repointed), 'policies', kept, 'repointed', repointed);
 END IF;

@@ -93,7 +93,8 @@ def test_force_is_carried_and_logged_but_grants_are_not(db, proxy, reader):
     [
         ("alter table s.x disable row level security", (False, False)),
         ("alter table s.x no force row level security", (True, False)),
-        (SECURE, (True, False)),
+        (SECURE, (True, True)),
+        (f"{SECURE}, no force row level security", (True, False)),
     ],
 )
 def test_a_hook_decides_the_switches(db, proxy, reader, hook, switches):
@@ -113,6 +114,33 @@ def test_a_policy_that_was_taken_out_of_a_hook_does_not_live_on(db, proxy, reade
     rebuild(proxy, *hooks, query=HUNDRED, autocommit=autocommit)
 
     assert (policies(db), visible(db, reader)) == (["one_row", "second"], 2)
+
+
+def rebuild_with_hooks(endpoint, hooks, when):
+    """`when` says where dbt runs the hooks."""
+    inside = [] if when == "after the commit" else hooks
+    rebuild(endpoint, *inside, query=HUNDRED, autocommit=when == "autocommit")
+    succeed(endpoint.wire(**AS_DBT), *hooks[len(inside) :])
+
+
+@pytest.mark.parametrize("when", ["in the transaction", "after the commit", "autocommit"])
+@pytest.mark.parametrize("enables", [[SECURE], []], ids=["enabled by a hook", "enabled by hand"])
+def test_a_restrictive_policy_outlives_the_hooks_own_until_they_take_its_name(
+    db, proxy, reader, when, enables
+):
+    hooks = [*enables, "create policy everyone on s.x using (true)"]
+    few = "create policy few on s.x as restrictive using (a <= {})"
+    db.sql(";".join([SECURE, *hooks, few.format(3)]))
+
+    for _ in range(2):
+        rebuild_with_hooks(proxy, hooks, when)
+        assert (policies(db), visible(db, reader)) == (["everyone", "few"], 3)
+    for limit in (5, 7):
+        rebuild_with_hooks(proxy, [*hooks, few.format(limit)], when)
+        assert (policies(db), visible(db, reader)) == (["everyone", "few"], limit)
+
+    rebuild_with_hooks(db, hooks, when)
+    assert visible(db, reader) == 100
 
 
 def test_only_carried_policies_make_way(db, proxy, reader):
