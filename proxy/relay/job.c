@@ -14,6 +14,7 @@ static struct job *start(struct relay *relay, enum job_origin origin, const char
                          const struct statement *statements, size_t count)
 {
     const struct transaction *transaction = &relay->transaction;
+    size_t portals = transaction->portals + pending_count_of(&relay->pending, MSG_BIND);
     struct job *job = relay->job = xalloc(sizeof(*job));
 
     job->relay = relay;
@@ -25,8 +26,9 @@ static struct job *start(struct relay *relay, enum job_origin origin, const char
                                          .store = &relay->store,
                                          .node = job->node,
                                          .inventory = {.member = &relay->audit}};
+    job->follows_bind = origin == JOB_FOR_EXECUTE && relay->pending.count;
     job->may_sync = transaction_in_block(transaction) ||
-                    (!transaction->executed && transaction->portals <= (origin == JOB_FOR_EXECUTE));
+                    (!transaction->executed && portals <= (origin == JOB_FOR_EXECUTE));
     job->found_no_work = transaction->work <= relay->harmless_work;
     /* Since the last job, any function may have changed the role, and anyone its privileges. */
     if (relay->blocks == BLOCKS_RUN && !relay->parameters.imitation)
@@ -119,13 +121,15 @@ static void finish_request(struct job *job)
 {
     struct relay *relay = job->relay;
 
-    if (job->origin == JOB_FOR_QUERY)
+    bool ends_request = job->origin == JOB_FOR_QUERY || job->has_sync;
+
+    if (ends_request)
         relay->duty = DUTY_SEND_READY;
     if (job->outcome != OUTCOME_FAILURE)
         return;
     if (job->for_client)
         inject_error(relay, "ERROR", job->sqlstate, job->for_client);
-    if (job->origin != JOB_FOR_QUERY && !relay->pending.skipping)
+    if (!ends_request && !relay->pending.skipping)
         relay->duty = job->origin == JOB_FOR_EXECUTE ? DUTY_DISCARD_BATCH : DUTY_DISCARD_REQUEST;
     /* Or each later statement would try the postponed ones again, and fail. */
     if (!transaction_in_block(&relay->transaction))
@@ -171,7 +175,7 @@ static void clean_up(struct job *job)
         return;
 
     job->is_set_up &= plan_find(job_plan(job), WHEN_CLEAN_UP) != NULL;
-    if (job->is_set_up || must_end_block || job->origin == JOB_FOR_POSTPONED ||
+    if (job->is_set_up || must_end_block || job->has_sync || job->origin == JOB_FOR_POSTPONED ||
         job_will_try_again(job))
         job_close_batch(job);
     if (job->is_set_up)
@@ -188,7 +192,8 @@ static bool can_answer_alone(const struct job *job)
     const struct step *step = job->steps.items;
 
     return job->steps.count == 1 && step->kind == STEP_FILLER &&
-           step->planned->position == POSITION_IN_BLOCK && !job->relay->transaction.in_batch;
+           step->planned->position == POSITION_IN_BLOCK && !job->relay->transaction.in_batch &&
+           !job->follows_bind;
 }
 
 static void send_steps(struct job *job)
@@ -199,6 +204,9 @@ static void send_steps(struct job *job)
         inject_tag(job->relay, job_plan(job)->tag);
         return;
     }
+    /* A VACUUM's clean-up must reach the server ahead of the client's Sync. */
+    if (job->origin == JOB_FOR_EXECUTE && !job->lock)
+        job_take_sync(job);
     job_expect_model_locks(job);
     job_send_steps(job);
     if (job->lock) {
@@ -271,6 +279,22 @@ static void plan(struct job *job)
     enter(job, JOB_AWAITING_LOCK);
 }
 
+/* Whether the steps are all that there is to do, so that they can follow an unanswered Bind. */
+static bool can_send_at_once(const struct job *job)
+{
+    const struct plan *plan = job_plan(job);
+
+    return (!plan->lock.label || plan->lock.in_warehouse) && !job->steps.risks_blocks &&
+           !plan_find(plan, WHEN_SET_UP);
+}
+
+/* If the client's Parse or Bind has failed, the server would have skipped its Execute. */
+static void await_bind(struct job *job)
+{
+    if (inject_drain(job->relay))
+        (job->relay->pending.skipping ? destroy : plan)(job);
+}
+
 /* No model's lock that is done with may be held while the job waits for another lock. */
 static void begin(struct job *job)
 {
@@ -281,8 +305,11 @@ static void begin(struct job *job)
         !transaction_in_block(&relay->transaction))
         model_locks_end_if_written(&relay->memory.model);
     kept_locks_release_unlisted(relay);
-    if (!relay->pending.count)
-        plan(job);
+    if (relay->pending.count && !job->follows_bind)
+        return;
+    plan(job);
+    if (job->follows_bind && (relay->pending.skipping || !can_send_at_once(job)))
+        enter(job, JOB_AWAITING_BIND);
 }
 
 static void await_table(struct job *job)
@@ -360,6 +387,9 @@ void job_advance(struct job *job)
     case JOB_NEW:
         begin(job);
         break;
+    case JOB_AWAITING_BIND:
+        await_bind(job);
+        break;
     case JOB_AWAITING_LOCK:
         await_lock(job);
         break;
@@ -401,7 +431,7 @@ bool job_cancel(struct job *job)
 {
     /* Even if the server has the statement now, it may come back to be tried again. */
     job->cancelled = true;
-    return !is_with_server(job);
+    return !is_with_server(job) && job->state != JOB_AWAITING_BIND;
 }
 
 bool job_lets_client_leave(const struct job *job)

@@ -7,10 +7,10 @@
 
 #include "proxy/relay/session.h"
 
-/* The relay must be quiet for all of these. */
+/* The relay must be quiet for all of these, unless one says otherwise. */
 void job_start_query(struct relay *relay, struct script *script);
 
-/* execute is the body of the client's message. */
+/* execute is the body of the client's message. Its Parse and Bind may still be unanswered. */
 void job_start_execute(struct relay *relay, struct script *script, struct slice execute);
 void job_start_deferred(struct relay *relay, struct deferred *deferred);
 

@@ -61,7 +61,7 @@ static void add_client_statement(struct job *job, struct buffer *out,
     }
 }
 
-/* An Execute's steps stay within the client's batch, so they have no Sync, which would commit. */
+/* An Execute's steps stay within the client's batch, so only the client's own Sync may end them. */
 static void add_extended(struct job *job, struct buffer *out)
 {
     const struct steps *steps = &job->steps;
@@ -77,8 +77,9 @@ static void add_extended(struct job *job, struct buffer *out)
         else
             inject_statement(job->relay, out, step->sql, OWNER_JOB);
     }
-    if (job->origin != JOB_FOR_EXECUTE && job->may_sync)
+    if (job->origin == JOB_FOR_EXECUTE ? job->has_sync : job->may_sync)
         inject_batch(job->relay, out, NULL, OWNER_JOB);
+    job->lost_portal |= job->has_sync && !transaction_in_block(&job->relay->transaction);
 }
 
 void job_send_steps(struct job *job)

@@ -48,16 +48,30 @@ bool job_tell_deferred_failure(const struct job *job, const char *severity, cons
     return true;
 }
 
-/*
- * Whether the client's batch ends right behind its Execute, so that a Sync of ours changes nothing.
- */
-static bool sync_is_next(const struct relay *relay)
+static bool starts_with_bare(struct slice data, char type)
 {
-    struct slice rest = pump_backlog(&relay->conn->requests);
+    return data.length >= HEADER_SIZE && *data.data == type &&
+           load_u32(data.data + 1) == sizeof(uint32_t);
+}
 
-    while (rest.length >= HEADER_SIZE && *rest.data == MSG_FLUSH)
+/* The size of the Flushes and the Sync that end the batch right behind its Execute, or 0. */
+static size_t size_of_batch_end(const struct job *job)
+{
+    struct slice backlog = pump_backlog(&job->relay->conn->requests);
+    struct slice rest = backlog;
+
+    while (starts_with_bare(rest, MSG_FLUSH))
         rest = slice_from(rest, HEADER_SIZE);
-    return rest.length && *rest.data == MSG_SYNC;
+    return starts_with_bare(rest, MSG_SYNC) ? backlog.length - rest.length + HEADER_SIZE : 0;
+}
+
+void job_take_sync(struct job *job)
+{
+    size_t size = job->has_sync ? 0 : size_of_batch_end(job);
+
+    if (size)
+        pump_consume(&job->relay->conn->requests, size);
+    job->has_sync |= size > 0;
 }
 
 static struct session_facts facts_of(const struct job *job)
@@ -72,7 +86,8 @@ static struct session_facts facts_of(const struct job *job)
         /* PostgreSQL refuses a batch's second VACUUM, which a Sync of ours would let through. */
         facts.can_resend &=
             !(job->relay->transaction.vacuumed && statement->kind == STATEMENT_VACUUM);
-        facts.can_clean_up &= sync_is_next(job->relay);
+        /* A Sync of ours changes nothing if the batch ends here anyway. */
+        facts.can_clean_up &= job->has_sync || size_of_batch_end(job);
     } else if (job->origin == JOB_FOR_QUERY) {
         facts.can_resend &= !job->relay->transaction.in_batch;
         facts.can_restart = facts.can_resend && job->found_no_work;

@@ -16,6 +16,7 @@ enum job_origin {
 
 enum job_state {
     JOB_NEW,
+    JOB_AWAITING_BIND, /* and whatever else the client sent ahead of its Execute */
     JOB_AWAITING_LOCK, /* a plan with no lock passes straight through */
     JOB_AWAITING_PROBE,
     JOB_AWAITING_SET_UP,
@@ -41,6 +42,8 @@ struct job {
     struct script *script;        /* NULL for JOB_FOR_POSTPONED */
     struct steps_request request; /* the statements that are yet to succeed */
     struct buffer execute;        /* the body of the client's Execute */
+    bool follows_bind;            /* it started before the server had answered the client's Bind */
+    bool has_sync;                /* it has taken the client's Sync, to send with the steps */
     bool lost_portal;             /* to a Sync of ours */
     struct deferred *deferred;
     char *node;
@@ -92,6 +95,9 @@ void job_set_wait_limit_reached(struct job *job);
  */
 bool job_tell_deferred_failure(const struct job *job, const char *severity, const char *sqlstate,
                                const char *cause);
+
+/* Takes the client's Sync out of its input, if only Flushes stand between that and the Execute. */
+void job_take_sync(struct job *job);
 
 /* Makes the plans anew, for the statements that are yet to succeed. */
 void job_make_plans(struct job *job);

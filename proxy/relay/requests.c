@@ -371,9 +371,13 @@ static enum verdict on_close(struct relay *relay, const struct frame *frame)
 static enum verdict execute_wanted(struct relay *relay, const struct frame *frame,
                                    struct prepared *portal)
 {
-    if (!ready_for_job(relay))
+    bool ready = pending_only_prepares(&relay->pending) && relay->pending.count
+                     ? !stream_is_congested(relay->conn->client)
+                     : ready_for_job(relay);
+
+    if (!ready)
         return HOLD;
-    struct script *script = portal->script;
+    struct script *script = pending_expected_script(&relay->pending, portal);
 
     if (!script || relay->pending.skipping ||
         (relay->transaction.failed && !(script->kinds & TRANSACTION_KINDS)))
@@ -381,7 +385,7 @@ static enum verdict execute_wanted(struct relay *relay, const struct frame *fram
     if (!job_can_carry_postponed(relay, script) && awaits_postponed(relay))
         return HOLD;
     job_start_execute(relay, script, frame->body);
-    prepared_set_script(portal, NULL); /* a portal runs its statement once */
+    pending_forget_portal(&relay->pending, portal); /* a portal runs its statement once */
     return DROP;
 }
 

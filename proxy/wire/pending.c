@@ -189,6 +189,57 @@ enum owner pending_owner(const struct pending *pending)
     return pending->count ? at(pending, 0)->owner : OWNER_CLIENT;
 }
 
+bool pending_only_prepares(const struct pending *pending)
+{
+    if (pending->count > USUAL_CAPACITY)
+        return false;
+    for (size_t i = 0; i < pending->count; i++) {
+        const struct request *request = at(pending, i);
+
+        if (request->owner != OWNER_CLIENT || !is_extended(request->type) ||
+            request->type == MSG_EXECUTE)
+            return false;
+    }
+    return true;
+}
+
+size_t pending_count_of(const struct pending *pending, char type)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < pending->count; i++)
+        count += at(pending, i)->type == type;
+    return count;
+}
+
+struct script *pending_expected_script(const struct pending *pending, const struct prepared *name)
+{
+    for (size_t i = pending->count; i--;) {
+        const struct request *request = at(pending, i);
+
+        if (request->name != name)
+            continue;
+        if (!request->source)
+            return request->script;
+        name = request->source;
+    }
+    return name->script;
+}
+
+void pending_forget_portal(struct pending *pending, struct prepared *portal)
+{
+    for (size_t i = pending->count; i--;) {
+        struct request *request = at(pending, i);
+
+        if (request->name == portal) {
+            prepared_close(request->source);
+            request->source = NULL;
+            return;
+        }
+    }
+    prepared_set_script(portal, NULL);
+}
+
 bool pending_awaits_copy_data(const struct pending *pending)
 {
     return pending->copying && !pending->copy_ends;

@@ -47,6 +47,20 @@ enum owner pending_on_reply(struct pending *pending, char type);
 /* Who would be given a data row. */
 enum owner pending_owner(const struct pending *pending);
 
+/*
+ * Whether the server has yet to answer only a few of the client's messages that prepare statements
+ * and portals. Those run nothing, and if one fails the server skips all that follows in the batch.
+ */
+bool pending_only_prepares(const struct pending *pending);
+
+size_t pending_count_of(const struct pending *pending, char type);
+
+/* What the name will stand for if every request succeeds. */
+struct script *pending_expected_script(const struct pending *pending, const struct prepared *name);
+
+/* Makes the portal stand for nothing, now or when the server confirms its Bind. */
+void pending_forget_portal(struct pending *pending, struct prepared *portal);
+
 /* Whether the server is waiting for COPY data that the client has not yet ended. */
 bool pending_awaits_copy_data(const struct pending *pending);
 
