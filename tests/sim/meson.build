@@ -1,7 +1,7 @@
 simulation = files('server.c', 'world.c')
 
 if get_option('tests')
-  foreach name : ['blocks', 'deferred', 'mutex']
+  foreach name : ['batches', 'blocks', 'deferred', 'mutex']
     program = executable(
       'test_' + name,
       ['test_' + name + '.c', 'conversation.c'] + simulation,
