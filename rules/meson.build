@@ -2,7 +2,6 @@
 
 # Wrapped in parts/frame.sql.
 sql_blocks = [
-  'analyze_table',
   'await_definition',
   'await_grant',
   'await_model',
@@ -37,6 +36,7 @@ sql_nested_blocks = ['list_inventory']
 
 # Sent as they are.
 sql_statements = [
+  'statements/analyze_table',
   'statements/ask_about_blocks',
   'statements/lock_bare',
   'statements/look_at_target',
