@@ -13,7 +13,7 @@ PANELS = [
         readers.dbt_case(readers.ROWS),
         readers.WAIT,
     ),
-    ("dbt run of an analytic project (s)", "analytics", analytics.CASE, analytics.ELAPSED),
+    ("dbt run of an analytic project (s)", "analytics", analytics.PLAIN, analytics.ELAPSED),
     ("dbt run of 16 models, on the Redshift stand-in (s)", "dbt", dbt_runs.CASE, dbt_runs.ELAPSED),
     ("Proxy CPU per MB of results (ms)", "bulk", "large SELECT", bulk.CPU),
     ("Proxy CPU per small query, 16 clients (µs)", "small", "simple, 16 clients", queries.CPU),

@@ -1,5 +1,5 @@
 -- A shop's raw data over two years, the same on every run. The names in braces are row counts.
--- Some customers and products are far more popular than others.
+-- Some customers and products are far more popular than others. One row in 97 is marked as deleted.
 select setseed(0.5);
 create schema raw;
 
@@ -56,3 +56,10 @@ select id, id as order_id,
     created_at + interval '1 day' as shipped_at,
     created_at + interval '2 days' + random() ^ 4 * interval '10 days' as delivered_at
 from raw.orders;
+
+do $$ declare name regclass; begin
+    for name in select oid from pg_class where relnamespace = 'raw'::regnamespace loop
+        execute format('alter table %s add deleted_at date', name);
+        execute format('update %s set deleted_at = current_date where mod(id, 97) = 0', name);
+    end loop;
+end $$;

@@ -4,22 +4,28 @@ from pathlib import Path
 
 from ..rebuilds import jobs
 
-CASE = "whole project"
+PLAIN, SOFT_DELETES = "plain", "soft deletes"
 ELAPSED = "dbt's elapsed time, s"
 
 PROJECT = Path(__file__).parents[1] / "retail"
 SIZES = {"orders": 1_000_000, "customers": 100_000, "products": 5000, "stores": 200}
-STATEMENT_TIMEOUT_SECONDS = 45
+STATEMENT_TIMEOUT_SECONDS = 120
+
+LIVE_ROWS = """{% macro ref(name) -%}
+(select * from {{ builtins.ref(name) }} where deleted_at is null)
+{%- endmacro %}"""
+MACROS = {PLAIN: {}, SOFT_DELETES: {"macros/ref.sql": LIVE_ROWS}}
 
 
 def analytics(lab, table):
     """Real dbt builds the project in tests/bench/retail on 4 threads, with autovacuum on.
 
-    Indexed staging tables of up to 2,000,000 rows feed the marts. A statement is cancelled after
-    45 s, so a run with a model that timed out would have taken longer than is shown. Models run
-    side by side, so each one's time also depends on its neighbours.
+    Indexed staging tables of up to 2,000,000 rows feed the marts. With soft deletes, the marts read
+    only rows whose deleted_at is null, which a server without statistics takes for 1 in 200.
+    A statement is cancelled after 120 s, so a run with a model that timed out would have taken
+    longer than is shown. Models run side by side, so each one's time also depends on its neighbours.
     """
-    files = {
+    models = {
         str(path.relative_to(PROJECT)): path.read_text() for path in PROJECT.glob("models/**/*.*")
     }
     with lab.warehouse() as db, lab.gate(db) as gate:
@@ -29,21 +35,16 @@ def analytics(lab, table):
         db.admin(
             f"alter database {db.dbname} set statement_timeout = '{STATEMENT_TIMEOUT_SECONDS}s'"
         )
-        ways = {
-            "direct": (db, files, {}),
-            "ddlgate": (gate, files, {}),
-            "analyze hook": (db, files, {"+post-hook": "analyze {{ this }}"}),
-        }
-        with jobs(lab, ways) as by_name:
-            table.measure(CASE, by_name, _run, slow=True)
-
-    seconds = table.medians(CASE, ELAPSED)
-    table.target("speed against direct", seconds["direct"] / seconds["ddlgate"], "at least", 2, "x")
-    if {"direct", "ddlgate"} <= set(table.routes):
-        table.notes.append(_without_runaways(table))
-        table.notes.append(
-            f"Slower through ddlgate than directly: {', '.join(_slower(table)) or 'none'}."
-        )
+        for case, macros in MACROS.items():
+            files = models | macros
+            ways = {
+                "direct": (db, files, {}),
+                "ddlgate": (gate, files, {}),
+                "analyze hook": (db, files, {"+post-hook": "analyze {{ this }}"}),
+            }
+            with jobs(lab, ways) as by_name:
+                table.measure(case, by_name, _run, slow=True)
+            _compare(table, case)
 
 
 def _run(job):
@@ -58,24 +59,16 @@ def _run(job):
     } | {f"{name}, s": node.seconds for name, node in built.items()}
 
 
-def _model_seconds(table):
-    names = sorted(path.stem for path in PROJECT.glob("models/**/*.sql"))
-    return {name: table.medians(CASE, f"{name}, s") for name in names}
+def _compare(table, case):
+    seconds = table.medians(case, ELAPSED)
+    gain = seconds["direct"] / seconds["ddlgate"]
+    table.target(f"{case}: speed against direct", gain, "at least", 2, "x")
+    if slower := ", ".join(_slower(table, case)):
+        table.notes.append(f'Slower through ddlgate than directly in "{case}": {slower}.')
 
 
-def _slower(table):
-    for name, seconds in _model_seconds(table).items():
+def _slower(table, case):
+    for name in sorted(path.stem for path in PROJECT.glob("models/**/*.sql")):
+        seconds = table.medians(case, f"{name}, s")
         if seconds["ddlgate"] > seconds["direct"]:
             yield f"{name} ({seconds['ddlgate'] / seconds['direct']:.2f}x)"
-
-
-def _without_runaways(table):
-    """The whole run's figure may rest on one model, and then on the timeout."""
-    models = _model_seconds(table).values()
-    ended = [
-        each
-        for each in models
-        if all(each[way] < STATEMENT_TIMEOUT_SECONDS for way in table.routes)
-    ]
-    sums = ", ".join(f"{way} {sum(each[way] for each in ended):.1f} s" for way in table.routes)
-    return f"The times of the {len(ended)} models that no timeout cut short add up to: {sums}."

@@ -1,7 +1,7 @@
 with numbered as (
     select customer_id, channel,
         row_number() over (partition by customer_id order by ordered_on, order_id) as order_number
-    from {{ ref('stg_orders') }}
+    from {{ ref('stg_orders') }} as o
     where status = 'completed'
 )
 

@@ -1,12 +1,12 @@
 with billed as (
     select order_id, sum(revenue_cents) as billed_cents
-    from {{ ref('stg_order_items') }}
+    from {{ ref('stg_order_items') }} as i
     group by 1
 ),
 
 paid as (
     select order_id, sum(amount_cents) as paid_cents
-    from {{ ref('stg_payments') }}
+    from {{ ref('stg_payments') }} as p
     where status = 'captured'
     group by 1
 )

@@ -5,5 +5,5 @@
 ]) }}
 
 select id as order_item_id, order_id, product_id, quantity, discount_percent,
-    quantity * price_cents * (100 - discount_percent) / 100 as revenue_cents
+    quantity * price_cents * (100 - discount_percent) / 100 as revenue_cents, deleted_at
 from {{ source('raw', 'order_items') }}
