@@ -8,13 +8,17 @@ from pathlib import Path
 
 from support.certs import Authority
 from support.endpoint import OWNER, Endpoint
+from support.peer import MOST_CONNECTIONS
+from support.pgbouncer import PgBouncer
 from support.postgres import Cluster, program
 from support.proxy import Proxy
 
-from .peers import LARGE_PACKET_BUFFER, MOST_CONNECTIONS, HAProxy, PgBouncer, Pgpool
+from .peers import HAProxy, Pgpool
 
 EVERY_ROUTE = ("direct", "ddlgate", "PgBouncer", "PgBouncer 256K", "HAProxy", "Pgpool-II")
 MAIN_ROUTES = ("direct", "ddlgate", "PgBouncer")
+
+LARGE_PACKET_BUFFER = 256 * 1024  # As much as ddlgate reads at once.
 
 SERVER_SETTINGS = {
     "log_statement": "none",

@@ -1,50 +1,40 @@
-"""A real PgBouncer in transaction mode, in front of one database."""
+"""A real PgBouncer."""
 
+import os
 import shutil
-import socket
-import subprocess
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 
-from .endpoint import LOOPBACK, Endpoint
-from .postgres import free_port, server_account
-from .wait import TIMEOUT, wait_until
+from .endpoint import PASSWORD
+from .peer import MOST_CONNECTIONS, Peer
 
 
-class PgBouncer(Endpoint):
-    def __init__(self, db, pool_size=4):
-        super().__init__(LOOPBACK, free_port(), db.dbname)
-        self._directory = Path(tempfile.mkdtemp(prefix="ddlgate-pgbouncer-"))
-        self._directory.chmod(0o755)
-        config = self._directory / "pgbouncer.ini"
-        config.write_text(
-            f"[databases]\n{db.dbname} = host={db.host} port={db.port} user={db.user}\n"
-            f"[pgbouncer]\nlisten_addr = {self.host}\nlisten_port = {self.port}\n"
-            "unix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
-            f"default_pool_size = {pool_size}\nserver_round_robin = 1\n"
-        )
+class PgBouncer(Peer):
+    """In session mode, on stock settings but for addresses, logins and connection limits."""
+
+    def configure(self, upstream, tls=None, **overrides):
+        settings = {
+            "listen_addr": self.host,
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "pool_mode": "session",
+            "max_client_conn": MOST_CONNECTIONS,
+            "default_pool_size": MOST_CONNECTIONS,
+            "auth_type": "scram-sha-256" if self.user == "scram_user" else "trust",
+            "auth_file": self.write("users", f'"{self.user}" "{PASSWORD}"'),
+        }
+        if tls:
+            settings |= {
+                "client_tls_sslmode": "require",
+                "client_tls_cert_file": self.write("cert", tls.cert.read_text()),
+                "client_tls_key_file": self.write("key", tls.key.read_text()),
+                "server_tls_sslmode": "require",
+            }
+        if os.geteuid() == 0:  # It refuses to run as root.
+            settings["user"] = "nobody"
+        lines = [f"{name} = {value}" for name, value in (settings | overrides).items()]
+        database = f"{self.dbname} = host={upstream.host} port={upstream.port}"
         program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
-        self._process = subprocess.Popen([program, "--quiet", config], **server_account())
-        try:
-            wait_until(self._is_listening, "PgBouncer to listen")
-        except BaseException:
-            self.close()
-            raise
+        return [program, self.write("ini", "[databases]", database, "[pgbouncer]", *lines)]
 
-    def __enter__(self):
-        return self
 
-    def __exit__(self, *_):
-        self.close()
-
-    def close(self):
-        self.close_clients()
-        self._process.kill()
-        self._process.wait(TIMEOUT)
-        shutil.rmtree(self._directory)
-
-    def _is_listening(self):
-        with suppress(ConnectionError), socket.create_connection((self.host, self.port)):
-            return True
-        return False
+def transaction_pooler(db, size=4):
+    return PgBouncer(db, pool_mode="transaction", default_pool_size=size, server_round_robin=1)

@@ -23,7 +23,7 @@ def analytics(lab, table):
     Indexed staging tables of up to 2,000,000 rows feed the marts. With soft deletes, the marts read
     only rows whose deleted_at is null, which a server without statistics takes for 1 in 200.
     A statement is cancelled after 120 s, so a run with a model that timed out would have taken
-    longer than is shown. Models run side by side, so each one's time also depends on its neighbours.
+    longer than is shown. Models run side by side, so each one's time depends on its neighbours.
     """
     models = {
         str(path.relative_to(PROJECT)): path.read_text() for path in PROJECT.glob("models/**/*.*")

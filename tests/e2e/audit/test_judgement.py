@@ -4,7 +4,7 @@ import pytest
 
 from support.comparison import succeed
 from support.losses import end_run, losses, reported
-from support.pgbouncer import PgBouncer
+from support.pgbouncer import transaction_pooler
 from support.postgres import program
 from support.rebuild import OLD, build, drop_backup, rebuild, statements
 from support.swap import AS_DBT
@@ -81,7 +81,7 @@ def test_a_client_that_never_leaves_is_checked_while_idle(db, timed, clock, send
 
 def test_a_pooler_may_sit_in_front(db, timed, clock):
     db.sql(INDEXED)
-    with PgBouncer(timed) as pooler:
+    with transaction_pooler(timed) as pooler:
         rebuild(pooler)
         pooler.sql(MAKE_I, **AS_DBT)
         clock.advance(timed, 6)
@@ -93,7 +93,7 @@ def test_a_pooler_may_sit_in_front(db, timed, clock):
 
 def test_a_pooler_may_sit_behind(db, start_proxy):
     db.sql(INDEXED)
-    with PgBouncer(db) as pooler:
+    with transaction_pooler(db) as pooler:
         proxy = start_proxy(pooler)
         rebuild(proxy)
         proxy.sql(MAKE_I, **AS_DBT)

@@ -1,7 +1,7 @@
 import pytest
 
 from support.jobs import GATES
-from support.pgbouncer import PgBouncer
+from support.pgbouncer import transaction_pooler
 
 
 @pytest.fixture
@@ -12,4 +12,4 @@ def db(db):
 
 @pytest.fixture
 def pgbouncer(cleanup, db):
-    return cleanup.enter_context(PgBouncer(db, pool_size=40))
+    return cleanup.enter_context(transaction_pooler(db, size=40))

@@ -5,7 +5,7 @@ import pytest
 from support import messages
 from support.comparison import succeed
 from support.messages import SYNC, extended
-from support.pgbouncer import PgBouncer
+from support.pgbouncer import transaction_pooler
 from support.rebuild import (
     OLD,
     build,
@@ -268,7 +268,7 @@ def test_dbts_grants_and_docs_do_not_force_the_swap(db, proxy, dbt_project):
 def test_a_swap_behind_a_transaction_pooler_keeps_everything(db, start_proxy, cleanup, autocommit):
     """The hook has the form that the index macro of dbt-postgres-utils gives it."""
     db.sql(f"{OLD}; create view s.v as table s.x; alter table s.x enable row level security")
-    proxy = start_proxy(cleanup.enter_context(PgBouncer(db)))
+    proxy = start_proxy(cleanup.enter_context(transaction_pooler(db)))
     hook = 'create index if not exists "x__index_on_a" on "s"."x" ("a")'
 
     for _ in range(2):

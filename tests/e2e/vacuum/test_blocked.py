@@ -9,7 +9,7 @@ from support import messages
 from support.comparison import succeed
 from support.database import SUPERUSER
 from support.launch import Launch
-from support.pgbouncer import PgBouncer
+from support.pgbouncer import transaction_pooler
 from support.swap import AS_DBT
 from support.vacuum_setup import (
     WITH_STATUS,
@@ -188,7 +188,7 @@ def test_behind_a_pooler_it_waits_outside_and_no_setting_is_left(
     db, cleanup, start_proxy, send, background
 ):
     db.sql(SETUP)
-    pooler = cleanup.enter_context(PgBouncer(db, pool_size=3))
+    pooler = cleanup.enter_context(transaction_pooler(db, size=3))
     proxy = start_proxy(pooler)
 
     def settings_of_every_backend():
