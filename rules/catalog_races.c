@@ -42,8 +42,8 @@ static void share_schema(const struct rule_input *input, struct plan *plan, cons
 
     /* late-swap runs such a statement on the new table, which nobody else can see. */
     if (!dbt_awaits_swap(input->memory, table))
-        template_add_unless(input, plan, WHEN_BEFORE, SQL_TRY_SHARE_CATALOG, SQL_SHARE_CATALOG,
-                            ARGUMENTS(table->spelled, change));
+        template_add(input, plan, WHEN_BEFORE, SQL_TRY_SHARE_CATALOG,
+                     ARGUMENTS(table->spelled, change));
 }
 
 /* A bare relation has no view or foreign key, so one plain statement takes the only lock. */

@@ -4,7 +4,6 @@
 sql_blocks = [
   'await_definition',
   'await_grant',
-  'await_model',
   'await_parents',
   'await_vacuum_tables',
   'begin_swap',
@@ -16,7 +15,6 @@ sql_blocks = [
   'free_index_names',
   'probe',
   'refresh_view',
-  'share_catalog',
   'take_inventory',
 ]
 
@@ -30,9 +28,12 @@ sql_tentative_blocks = [
 ]
 sql_blocks += sql_tentative_blocks
 
-# Blocks that another block executes, with their arguments in the setting ddlgate.arguments. Each
-# takes the place of its name behind an @.
-sql_nested_blocks = ['list_inventory']
+# Wrapped in parts/quick_frame.sql, each with the nested block that runs otherwise.
+sql_quick_blocks = {'try_model_lock': 'await_model', 'try_share_catalog': 'share_catalog'}
+
+# Blocks that another block executes. Each takes the place of its name behind an @, wrapped in
+# parts/frame.sql and parts/run_nested.sql.
+sql_nested_blocks = ['await_model', 'list_inventory', 'share_catalog']
 
 # Sent as they are.
 sql_statements = [
@@ -45,8 +46,6 @@ sql_statements = [
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',
   'statements/share_schema',
-  'statements/try_model_lock',
-  'statements/try_share_catalog',
 ]
 
 # Each takes the place of its name behind an @. A part may use those that follow it here.
@@ -94,7 +93,9 @@ sql_parts = [
 ]
 
 sql = {}
-foreach path : sql_blocks + sql_nested_blocks + sql_statements + sql_parts + ['parts/frame']
+sql_sent = sql_blocks + sql_quick_blocks.keys() + sql_statements
+sql_frames = ['parts/frame', 'parts/quick_frame', 'parts/run_nested']
+foreach path : sql_sent + sql_nested_blocks + sql_parts + sql_frames
   lines = []
   foreach line : fs.read('sql' / path + '.sql').split('\n')
     if line.strip() != '' and not line.strip().startswith('--')
@@ -107,11 +108,16 @@ endforeach
 foreach path : sql_nested_blocks
   text = sql['parts/frame'].replace('@body', sql[path]).replace('@on_error', '')
   text = text.replace('@arguments', 'pg_catalog.current_setting(\'ddlgate.arguments\')')
-  sql += {path: text.replace('$ddlgate$', '$nested$')}
+  sql += {path: sql['parts/run_nested'].replace('@block', text.replace('$ddlgate$', '$nested$'))}
+endforeach
+
+foreach path, otherwise : sql_quick_blocks
+  text = sql['parts/quick_frame'].replace('@body', sql[path])
+  sql += {path: text.replace('@otherwise', '@' + otherwise)}
 endforeach
 
 sql_texts = configuration_data()
-foreach path : sql_blocks + sql_statements
+foreach path : sql_sent
   text = path in sql_blocks ? sql['parts/frame'].replace('@body', sql[path]) : sql[path]
   text = text.replace('@on_error', path in sql_tentative_blocks ? 'RAISE SQLSTATE \'DG002\';' : '')
   foreach part : sql_nested_blocks + sql_parts

@@ -25,8 +25,7 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
                   argument_of_bool(input->position == POSITION_IN_BLOCK),
                   ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
                   input->statement->kind == STATEMENT_DROP ? NULL : stem);
-    struct action *action = template_add_unless(input, plan, WHEN_EARLY, SQL_TRY_MODEL_LOCK,
-                                                SQL_AWAIT_MODEL, arguments);
+    struct action *action = template_add(input, plan, WHEN_EARLY, SQL_TRY_MODEL_LOCK, arguments);
 
     /* The savepoint around a tentative action preserves the transaction's isolation level. */
     if (may_restart(input))

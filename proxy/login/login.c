@@ -205,7 +205,7 @@ static enum verdict on_refused(struct login *login, const struct frame *frame)
         login->retry_in_plaintext = true;
         return DROP;
     }
-    conn_emit(conn, EVENT_LOGIN_REFUSED, json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
+    conn_on_login_refused(conn, sqlstate);
     conn_finish(conn);
 
     struct buffer out = {0};

@@ -1,7 +1,6 @@
 #include "proxy/relay/replies.h"
 
 #include "proxy/net/clock.h"
-#include "proxy/observe/log.h"
 #include "proxy/relay/audit_check.h"
 #include "proxy/relay/job.h"
 
@@ -30,8 +29,7 @@ static enum verdict on_fatal(struct relay *relay, const struct frame *frame)
 
     relay->told_fatal = true;
     if (!relay->conn->logged_in)
-        conn_emit(relay->conn, EVENT_LOGIN_REFUSED,
-                  json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
+        conn_on_login_refused(relay->conn, sqlstate);
     bool told =
         relay->job && job_on_fatal(relay->job, sqlstate, message_field(frame->body, FIELD_MESSAGE));
     return told ? DROP : FORWARD;

@@ -1,6 +1,7 @@
 #include "proxy/wire/conn.h"
 
 #include "proxy/net/clock.h"
+#include "proxy/observe/log.h"
 #include "proxy/observe/metrics.h"
 #include "proxy/wire/message.h"
 
@@ -121,6 +122,11 @@ void conn_attach_server(struct conn *conn, struct stream *server)
         server->events = &EVENTS;
         server->owner = conn;
     }
+}
+
+void conn_on_login_refused(const struct conn *conn, const char *sqlstate)
+{
+    conn_emit(conn, EVENT_LOGIN_REFUSED, json_pack("{s:o}", "sqlstate", log_text(sqlstate)));
 }
 
 void conn_ref(struct conn *conn)

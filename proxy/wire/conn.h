@@ -78,6 +78,9 @@ void conn_complain(struct conn *conn, const char *sqlstate, const char *format, 
     PRINTF_LIKE(3, 4);
 #define conn_fail(conn, ...) (conn_complain(conn, __VA_ARGS__), conn_finish(conn))
 
+/* Logs that the warehouse has refused the login, whether at the password or after it. */
+void conn_on_login_refused(const struct conn *conn, const char *sqlstate);
+
 /* The fields that begin an event of this connection. node may be NULL. */
 json_t *conn_describe(const struct conn *conn, const char *node);
 

@@ -70,20 +70,6 @@ struct action *template_try(const struct rule_input *input, struct plan *plan, e
     return action;
 }
 
-struct action *template_add_unless(const struct rule_input *input, struct plan *plan,
-                                   enum when when, const char *usual, const char *otherwise,
-                                   struct arguments arguments)
-{
-    char *outer = template_fill(usual, input->facts->dialect, arguments);
-    char *inner = template_fill(otherwise, input->facts->dialect, arguments);
-    struct buffer sql = {0};
-
-    buffer_add_replacing(&sql, outer, "@otherwise", inner);
-    free(outer);
-    free(inner);
-    return plan_add(plan, when, buffer_take(&sql), ACTION_BLOCK);
-}
-
 char *template_describe(const struct statement *statement)
 {
     char *text = statement_redacted(statement);

@@ -37,13 +37,5 @@ struct action *template_add(const struct rule_input *input, struct plan *plan, e
 struct action *template_try(const struct rule_input *input, struct plan *plan, enum when when,
                             const char *template, struct arguments arguments);
 
-/*
- * Adds a short block that does the usual case, and that runs the block otherwise, which takes the
- * place of @otherwise, only if it must. Both get the arguments.
- */
-struct action *template_add_unless(const struct rule_input *input, struct plan *plan,
-                                   enum when when, const char *usual, const char *otherwise,
-                                   struct arguments arguments);
-
 /* The start of a redacted statement in ASCII that can end no comment or string. Free it. */
 char *template_describe(const struct statement *statement);

@@ -31,7 +31,6 @@ BEGIN
     END LOOP;
     EXIT body WHEN NOT wanted;
 
-    ignored := set_config('ddlgate.arguments',
-        (ARRAY[target::text, args[2], args[3], c.has_properties::text] || args[5:])::text, true);
-    EXECUTE $text$@list_inventory$text$;
+    args := ARRAY[target::text, args[2], args[3], c.has_properties::text] || args[5:];
+    @list_inventory
 END;
