@@ -12,24 +12,34 @@ static bool may_restart(const struct rule_input *input)
     return input->facts->can_restart && input->statement == input->statement->script->statements;
 }
 
-static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
+/* The state of the wait, if this statement has had to wait. */
+static const char *wait_state(const struct rule_input *input)
+{
+    return input->statement == input->facts->waiter ? input->facts->wait_state : NULL;
+}
+
+static void add_advisory_lock(const struct rule_input *input, struct plan *plan, enum when when,
                               const struct dbt_model *model, uint64_t key)
 {
     const struct session_facts *facts = input->facts;
+    bool may_poll = facts->can_resend && rule_may_try(input);
     char *stem = dbt_model_stem(facts->dialect, model->name);
-    const struct arguments arguments =
-        ARGUMENTS(NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema,
-                  model->name, argument_of_bool(model->is_guess && !model->may_be_absent),
-                  argument_of_bool(model->reads_rows), argument_of_bool(!model->is_guess),
-                  argument_of_bool(may_restart(input)),
-                  argument_of_bool(input->position == POSITION_IN_BLOCK),
-                  ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
-                  input->statement->kind == STATEMENT_DROP ? NULL : stem);
-    struct action *action = template_add(input, plan, WHEN_EARLY, SQL_TRY_MODEL_LOCK, arguments);
+    const struct arguments arguments = ARGUMENTS(
+        NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema, model->name,
+        argument_of_bool(model->is_guess && !model->may_be_absent),
+        argument_of_bool(model->reads_rows), argument_of_bool(!model->is_guess),
+        argument_of_bool(may_restart(input)),
+        argument_of_bool(input->position == POSITION_IN_BLOCK),
+        ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
+        input->statement->kind == STATEMENT_DROP ? NULL : stem, argument_of_bool(may_poll),
+        argument_of_bool(when == WHEN_BLOCKED), wait_state(input));
+    struct action *action = template_add(input, plan, when, SQL_TRY_MODEL_LOCK, arguments);
 
+    if (may_poll)
+        action->flags |= ACTION_TENTATIVE | ACTION_POLLS;
     /* The savepoint around a tentative action preserves the transaction's isolation level. */
     if (may_restart(input))
-        action->flags |= ACTION_RESTARTS | ACTION_TENTATIVE;
+        action->flags |= ACTION_TENTATIVE | ACTION_RESTARTS;
     free(stem);
 }
 
@@ -47,7 +57,9 @@ static void take_lock(const struct rule_input *input, struct plan *plan,
     lock_keys_add(&request.keys, key, true);
     plan_take_lock(plan, request);
     if (request.in_warehouse)
-        add_advisory_lock(input, plan, model, key);
+        add_advisory_lock(input, plan, WHEN_EARLY, model, key);
+    if (request.in_warehouse && wait_state(input))
+        add_advisory_lock(input, plan, WHEN_BLOCKED, model, key);
 }
 
 /*

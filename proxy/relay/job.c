@@ -88,6 +88,7 @@ static void destroy(struct job *job)
     buffer_free(&job->execute);
     buffer_free(&job->held_notices);
     free(job->node);
+    free(job->wait_state);
     free(job->for_client);
     free(job);
 }
@@ -322,6 +323,30 @@ static void await_table(struct job *job)
     enter(job, JOB_AWAITING_TABLE);
 }
 
+static void poll_model(struct job *job)
+{
+    job->still_blocked = false;
+    job_make_plans(job);
+    job_poll_model_lock(job);
+    enter(job, JOB_AWAITING_POLL);
+}
+
+static void after_poll(struct job *job)
+{
+    static const struct retry pauses = {.first_delay_ms = 50, .longest_delay_ms = 1000};
+
+    if (job->outcome == OUTCOME_BUSY && job->relay->presence == CLIENT_ANNOUNCED)
+        job_set_failure(job, "08003", NULL, NULL);
+    if (job->outcome == OUTCOME_FAILURE) {
+        clean_up(job);
+    } else if (job->still_blocked) {
+        job->retry_at = now() + retry_delay_ms(&pauses, job->polls++ / 4, (uint32_t)uv_hrtime());
+        enter(job, JOB_AWAITING_RETRY);
+    } else {
+        plan(job);
+    }
+}
+
 static void back_off(struct job *job)
 {
     unsigned delay_ms = retry_delay_ms(job->retry, job->retries++, (uint32_t)uv_hrtime());
@@ -355,6 +380,8 @@ static void after_clean_up(struct job *job)
         plan(job);
     else if (job->outcome == OUTCOME_MISS)
         await_table(job);
+    else if (job->outcome == OUTCOME_BUSY)
+        poll_model(job);
     else
         back_off(job);
 }
@@ -362,7 +389,7 @@ static void after_clean_up(struct job *job)
 static void await_retry(struct job *job)
 {
     if (now() >= job->retry_at && !job->cancelled)
-        plan(job);
+        (job->outcome == OUTCOME_BUSY ? poll_model : plan)(job);
     else if (!job_wait_until(job, job->retry_at))
         clean_up(job);
 }
@@ -416,6 +443,10 @@ void job_advance(struct job *job)
     case JOB_AWAITING_TABLE:
         (quiet ? after_own_batch : job_wait_for_server)(job);
         break;
+    case JOB_AWAITING_POLL:
+        if (quiet)
+            after_poll(job);
+        break;
     case JOB_AWAITING_RETRY:
         await_retry(job);
         break;
@@ -424,7 +455,8 @@ void job_advance(struct job *job)
 
 static bool is_with_server(const struct job *job)
 {
-    return job->state == JOB_AWAITING_REPLIES || job->state == JOB_AWAITING_TABLE;
+    return job->state == JOB_AWAITING_REPLIES || job->state == JOB_AWAITING_TABLE ||
+           job->state == JOB_AWAITING_POLL;
 }
 
 bool job_cancel(struct job *job)

@@ -149,8 +149,22 @@ static bool restart(struct job *job, const struct step *step, const char *sqlsta
     if (!has_flag(step, ACTION_RESTARTS) || strcmp(sqlstate, "40001") != 0)
         return false;
     job->found_no_work = false;
+    job_set_wait_state(job, NULL);
     job->request.recovers = job->request.restarts = step->planned->position == POSITION_IN_BLOCK;
     return true;
+}
+
+static bool asks_again(struct slice message)
+{
+    return strcmp(message_field(message, FIELD_SQLSTATE), SQLSTATE_STILL_BLOCKED) == 0;
+}
+
+static void on_model_busy(struct job *job, const struct frame *frame, const struct step *step)
+{
+    job->outcome = OUTCOME_BUSY;
+    job_set_wait_state(job, message_field(frame->body, FIELD_MESSAGE));
+    job->request.recovers = step->planned->position == POSITION_IN_BLOCK;
+    job->request.restarts = job->request.recovers && has_flag(step, ACTION_RESTARTS);
 }
 
 static enum verdict on_error(struct job *job, const struct frame *frame, const struct step *step)
@@ -164,6 +178,8 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
     } else if (is_miss(job, sqlstate)) {
         job->outcome = OUTCOME_MISS;
         job->wasted_ms = now() - job->lock->sent_at;
+    } else if (has_flag(step, ACTION_POLLS) && asks_again(frame->body)) {
+        on_model_busy(job, frame, step);
     } else if (restart(job, step, sqlstate) || stand_back(job, step, sqlstate)) {
         job->outcome = OUTCOME_REPLAN;
     } else {
@@ -193,6 +209,19 @@ static bool is_from_lexer(const struct job *job, struct slice notice)
            (strcmp(sqlstate, "42622") == 0 || strcmp(sqlstate, "22P06") == 0);
 }
 
+/* Returns true if the notice is a report or a reminder from one of our blocks. */
+static bool take_report(struct job *job, struct slice notice, const struct planned *planned,
+                        const struct action *action)
+{
+    if (strcmp(message_field(notice, FIELD_SQLSTATE), SQLSTATE_REMINDER) == 0)
+        inject_error(job->relay, "NOTICE", "00000", message_field(notice, FIELD_MESSAGE));
+    else if (!rule_reports_take(&job->reports, notice, action->subject))
+        return false;
+    if (job->reports.waiting && planned->plan.lock.in_warehouse)
+        job_drop_ended_client(job);
+    return true;
+}
+
 static enum verdict on_notice(struct job *job, const struct frame *frame, const struct step *step)
 {
     const struct stream *client = job->relay->conn->client;
@@ -208,15 +237,9 @@ static enum verdict on_notice(struct job *job, const struct frame *frame, const 
     }
     if (has_flag(step, ACTION_INVENTORY) && rule_reports_take_inventory(&job->reports, frame->body))
         return DROP;
-    if (has_flag(step, ACTION_BLOCK) &&
-        rule_reports_take(&job->reports, frame->body, step->action->subject)) {
-        if (job->reports.waiting && step->planned->plan.lock.in_warehouse)
-            job_drop_ended_client(job);
+    if (has_flag(step, ACTION_BLOCK) && take_report(job, frame->body, step->planned, step->action))
         return DROP;
-    }
-    if (strcmp(message_field(frame->body, FIELD_SQLSTATE), SQLSTATE_REMINDER) == 0)
-        inject_error(job->relay, "NOTICE", "00000", message_field(frame->body, FIELD_MESSAGE));
-    else if (has_flag(step, ACTION_SPEAKS) && job->held_notices.length < UNREAD_NOTICE_LIMIT)
+    if (has_flag(step, ACTION_SPEAKS) && job->held_notices.length < UNREAD_NOTICE_LIMIT)
         add_remapped(job, &job->held_notices, frame, has_flag(step, ACTION_BLOCK));
     return DROP;
 }
@@ -305,15 +328,31 @@ static enum verdict on_aside_error(struct job *job, const struct frame *frame)
     return DROP;
 }
 
+/* After an error that is not the client's, the statement is tried again and meets it itself. */
+static enum verdict on_poll_reply(struct job *job, const struct frame *frame)
+{
+    const struct action *poll = plan_find(job_plan(job), WHEN_BLOCKED);
+
+    if (frame->type == MSG_ERROR && job->outcome == OUTCOME_BUSY &&
+        concerns_client(message_field(frame->body, FIELD_SQLSTATE)))
+        return fail(job, frame, true);
+    if (frame->type == MSG_NOTICE && asks_again(frame->body))
+        job_set_wait_state(job, message_field(frame->body, FIELD_MESSAGE));
+    else if (frame->type == MSG_NOTICE && poll)
+        take_report(job, frame->body, job->steps.plans, poll);
+    return DROP;
+}
+
 enum verdict job_on_reply(struct job *job, const struct frame *frame)
 {
     if (job->state == JOB_AWAITING_REPLIES)
         return on_step_reply(job, frame);
+    if (job->state == JOB_AWAITING_POLL)
+        return on_poll_reply(job, frame);
     if (job->state == JOB_AWAITING_PROBE && frame->type == MSG_DATA_ROW)
         job->relay->blocks = BLOCKS_RUN;
     if (job->state == JOB_AWAITING_TABLE && frame->type == MSG_NOTICE)
-        job->still_blocked |=
-            strcmp(message_field(frame->body, FIELD_SQLSTATE), SQLSTATE_STILL_BLOCKED) == 0;
+        job->still_blocked |= asks_again(frame->body);
     if (frame->type != MSG_ERROR)
         return DROP;
     return job->state == JOB_AWAITING_PROBE ? fail(job, frame, false) : on_aside_error(job, frame);
@@ -324,6 +363,8 @@ enum tag_hint job_tag_hint(const struct job *job)
     const struct step *step =
         job->state == JOB_AWAITING_REPLIES ? steps_current(&job->steps) : NULL;
 
+    if (job->state == JOB_AWAITING_POLL)
+        return HINT_RECOVERY;
     if (!step || step->kind == STEP_ACTION || step->kind == STEP_FILLER)
         return HINT_NONE;
     if (step->kind != STEP_CLIENT)

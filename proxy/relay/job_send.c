@@ -106,6 +106,20 @@ void job_send_actions(struct job *job, enum when when)
     inject_send(job->relay, &out);
 }
 
+void job_poll_model_lock(struct job *job)
+{
+    struct buffer out = {0};
+
+    if (job->request.restarts) {
+        inject_statement(job->relay, &out, "ROLLBACK AND CHAIN", OWNER_JOB);
+        inject_batch(job->relay, &out, "SAVEPOINT " GUARD, OWNER_JOB);
+    } else if (job->request.recovers) {
+        inject_batch(job->relay, &out, "ROLLBACK TO SAVEPOINT " GUARD, OWNER_JOB);
+    }
+    inject_send(job->relay, &out);
+    job_send_actions(job, WHEN_BLOCKED);
+}
+
 void job_send_probe(struct job *job)
 {
     struct buffer out = {0};

@@ -20,3 +20,6 @@ void job_send_aside(struct job *job, const char *sql);
  * transaction, which may hold locks and keeps rows from being vacuumed.
  */
 void job_close_batch(struct job *job);
+
+/* Undoes the latest try for a model's lock, and sends the action that looks at the lock again. */
+void job_poll_model_lock(struct job *job);

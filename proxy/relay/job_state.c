@@ -31,6 +31,13 @@ void job_set_wait_limit_reached(struct job *job)
     free(cause);
 }
 
+void job_set_wait_state(struct job *job, const char *state)
+{
+    free(job->wait_state);
+    job->wait_state = xstrdup(state);
+    job->still_blocked = state != NULL;
+}
+
 bool job_tell_deferred_failure(const struct job *job, const char *severity, const char *sqlstate,
                                const char *cause)
 {
@@ -94,6 +101,8 @@ static struct session_facts facts_of(const struct job *job)
     }
     facts.is_deferred = job->origin == JOB_FOR_DEFERRED;
     facts.can_defer &= !facts.is_deferred;
+    facts.waiter = statement;
+    facts.wait_state = job->wait_state;
     facts.misses = job->misses;
     facts.blocked_ms = job->misses ? now() - job->first_miss_at : 0;
     facts.wasted_ms = job->wasted_ms;
@@ -169,6 +178,7 @@ void job_confirm(struct job *job, struct planned *planned)
     const struct statement *statement = planned->statement;
     const struct plan *plan = &planned->plan;
 
+    job_set_wait_state(job, NULL);
     rule_reports_confirm(&job->reports);
     if (job->lacks_blocks && !relay->told_of_refusal)
         log_refusal(job, statement);

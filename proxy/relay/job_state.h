@@ -23,6 +23,7 @@ enum job_state {
     JOB_AWAITING_REPLIES,
     JOB_AWAITING_CLEAN_UP,
     JOB_AWAITING_TABLE, /* in the server, with the lock given up */
+    JOB_AWAITING_POLL,  /* for a model's lock in the warehouse */
     JOB_AWAITING_RETRY,
 };
 
@@ -32,6 +33,7 @@ enum job_outcome {
     OUTCOME_REPLAN, /* an action failed, and its rule stands back */
     OUTCOME_RETRY,
     OUTCOME_MISS, /* the statement would have waited in the server while holding the lock */
+    OUTCOME_BUSY, /* another build has the model's lock; this lasts through the polls */
     OUTCOME_FAILURE,
 };
 
@@ -60,7 +62,9 @@ struct job {
     unsigned misses;
     uint64_t first_miss_at;
     uint64_t wasted_ms;
-    bool still_blocked;        /* the action that waits for the table has asked to be sent again */
+    bool still_blocked; /* the action that waits has asked to be sent again */
+    char *wait_state;   /* what that action last said, for a model's lock */
+    unsigned polls;
     const struct retry *retry; /* that the latest error asked for */
     unsigned retries;
     uint64_t retry_at;
@@ -89,6 +93,9 @@ void job_set_failure(struct job *job, const char *sqlstate, const char *for_clie
                      const char *for_log);
 void job_set_cancelled(struct job *job);
 void job_set_wait_limit_reached(struct job *job);
+
+/* Keeps what our SQL has said of the wait for a model's lock. NULL ends the wait. */
+void job_set_wait_state(struct job *job, const char *state);
 
 /*
  * Returns true if the client waits for an acknowledged statement, and is now told that it failed.

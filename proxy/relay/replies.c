@@ -83,20 +83,25 @@ static void note_connection(struct relay *relay, const struct frame *frame)
 
 static void on_transaction_end(struct relay *relay, enum fate fate)
 {
-    const struct model_locks model = relay->memory.model;
+    bool tries_again = relay->job && job_will_try_again(relay->job);
+    struct memory before = {0};
 
+    if (tries_again)
+        memory_assign(&before, &relay->memory);
     if (fate == FATE_COMMITTED || fate == FATE_PREPARED)
         memory_on_commit(&relay->memory);
     else
         memory_on_rollback(&relay->memory);
     doubt_role(relay);
     relay->role_may_revert = false;
-    if (relay->job && job_will_try_again(relay->job))
-        relay->memory.model = model;
     relay->harmless_work = 0;
     relay->snapshot_is_old = false;
     txn_store_on_end(&relay->store, fate);
-    progress_on_fate(&relay->progress, relay->conn, fate);
+    if (tries_again)
+        memory_restore_model(&relay->memory, &before);
+    else
+        progress_on_fate(&relay->progress, relay->conn, fate);
+    memory_free(&before);
     /* The client's portals are gone. Any that it has made since are yet to be confirmed. */
     prepared_forget_all(&relay->portals);
 }

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define GUARD "ddlgate"
-
 static void add(struct steps *steps, struct planned *planned, enum step_kind kind, const char *sql)
 {
     steps->items = xgrow(steps->items, steps->count, sizeof(*steps->items));

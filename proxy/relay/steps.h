@@ -7,6 +7,9 @@
 
 #include "rules/engine/planner.h"
 
+/* The savepoint that lets actions be undone. */
+#define GUARD "ddlgate"
+
 enum step_kind {
     STEP_CLIENT,  /* the client's statement, or a run of them, as it was written */
     STEP_ACTION,  /* of a plan */

@@ -58,7 +58,8 @@ static enum fate on_tag(struct transaction *transaction, const char *tag, enum t
         transaction->status = STATUS_OPEN;
     else
         transaction->work++;
-    transaction->has_savepoints |= hint != HINT_OUR_GUARD && strcmp(tag, "SAVEPOINT") == 0;
+    transaction->has_savepoints |=
+        hint != HINT_OUR_GUARD && hint != HINT_RECOVERY && strcmp(tag, "SAVEPOINT") == 0;
     transaction->executed = true;
     return FATE_UNDECIDED;
 }

@@ -27,6 +27,12 @@ void memory_on_rollback(struct memory *memory)
         memory_free(memory);
 }
 
+void memory_restore_model(struct memory *memory, const struct memory *before)
+{
+    statement_keep(&memory->statements[REMEMBERED_STAGING], before->statements[REMEMBERED_STAGING]);
+    memory->model = before->model;
+}
+
 void memory_on_new_node(struct memory *memory)
 {
     memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;

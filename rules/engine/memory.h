@@ -56,6 +56,9 @@ void memory_free(struct memory *memory);
 void memory_on_commit(struct memory *memory);
 void memory_on_rollback(struct memory *memory);
 
+/* A transaction has failed, but its statement is tried again, so the model's build goes on. */
+void memory_restore_model(struct memory *memory, const struct memory *before);
+
 /* dbt has gone on to another node on the same connection. */
 void memory_on_new_node(struct memory *memory);
 

@@ -12,7 +12,7 @@
 #define SQLSTATE_REFUSED "DG003"
 #define SQLSTATE_REMINDER "DG005"
 
-/* By this notice a WHEN_BLOCKED action asks to be sent again, in a new transaction. */
+/* By this notice a WHEN_BLOCKED action asks to be sent again, since it must not wait. */
 #define SQLSTATE_STILL_BLOCKED "DG010"
 
 /* A set of rules: a bit for each index into RULES. */
@@ -45,6 +45,7 @@ enum action_flag {
     ACTION_ACKNOWLEDGED = 1 << 4, /* deferred, and the client is told that it ran */
     ACTION_INVENTORY = 1 << 5,    /* it runs no user's code, so its reports to the audit are true */
     ACTION_RESTARTS = 1 << 6,     /* on 40001 the transaction, which is still empty, begins anew */
+    ACTION_POLLS = 1 << 7,        /* on DG010 it is undone, and the relay polls by WHEN_BLOCKED */
 };
 
 /* What the relay must know about a statement that runs later. */

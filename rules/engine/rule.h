@@ -33,6 +33,10 @@ struct session_facts {
     uint64_t blocked_ms;   /* since the first miss */
     uint64_t wasted_ms;    /* how long the latest attempt that missed had run */
     uint64_t time_left_ms; /* until the wait limit; 0 for none */
+
+    /* The statement whose model's lock was busy, and what our SQL last said of that wait. */
+    const struct statement *waiter;
+    const char *wait_state;
 };
 
 /* Where a statement stands in its transaction. */

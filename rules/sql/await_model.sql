@@ -1,4 +1,11 @@
 -- Waits for a model's lock, and makes sure that the transaction sees the last holder's work.
+--
+-- While this block runs it has a snapshot, and CREATE INDEX CONCURRENTLY waits for each transaction
+-- that it finds with one. So the relay does the waiting if it can. The block fails with DG010, and is
+-- then sent by itself as a poll, which answers with the notice DG010 while the lock is still held.
+-- The message is the wait's state, which the relay passes back. Only a wait that may be part of a
+-- deadlock stays in the server's queue, where the server can find that.
+--
 -- args: null, and then the constants below in their order.
 DECLARE
     key CONSTANT bigint := args[2];
@@ -13,14 +20,21 @@ DECLARE
     wait_limit CONSTANT interval := NULLIF(args[11]::bigint, 0) * interval '1 ms';
     -- Null if the statement is itself a drop.
     backup CONSTANT pg_catalog.name := args[12] || '__dbt_backup';
+    may_poll CONSTANT boolean := args[13];
+    is_poll CONSTANT boolean := args[14];
+    state CONSTANT pg_catalog.jsonb := args[15];
 
+    -- A swap, or a poll, that waits outside the queue shows whom for by a shared lock on (edge, pid).
+    swap_edge CONSTANT int := 1684302951;
+    poll_edge CONSTANT int := 1684302957;
     keeps_snapshot CONSTANT boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
-    began CONSTANT timestamp with time zone := clock_timestamp();
-    report_at timestamp with time zone := began;
+    began CONSTANT timestamp with time zone :=
+        COALESCE(to_timestamp((state ->> 'began')::float8), clock_timestamp());
+    report_at timestamp with time zone := COALESCE(to_timestamp((state ->> 'report_at')::float8), began);
     deadline timestamp with time zone;
     held boolean;
-    waited boolean := false;
-    holder pg_catalog.jsonb;
+    waited boolean := state IS NOT NULL;
+    holder pg_catalog.jsonb := state;
     described pg_catalog.text;
     first_column pg_catalog.name;
     writer pg_catalog.xid;
@@ -40,6 +54,9 @@ BEGIN
 
     held := CASE WHEN pooled THEN pg_try_advisory_xact_lock(key) ELSE pg_try_advisory_lock(key) END;
     WHILE NOT held LOOP
+        IF may_poll AND NOT is_poll THEN
+            RAISE SQLSTATE 'DG010' USING MESSAGE = jsonb_build_object('began', extract(epoch FROM began));
+        END IF;
         waited := true;
         PERFORM pg_stat_clear_snapshot();
         SELECT jsonb_strip_nulls(jsonb_build_object('holder_pid', pid, 'holder_role', usename,
@@ -70,6 +87,28 @@ BEGIN
         END IF;
         @raise
 
+        -- Under autocommit no edge outlasts the poll, so a session that has another lock must queue.
+        -- A transaction that begins anew for each poll is in the way of no index for long.
+        IF is_poll AND (in_block OR NOT EXISTS (
+                SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))
+            AND pg_backend_pid() NOT IN (
+                WITH RECURSIVE locks AS MATERIALIZED (SELECT * FROM pg_locks),
+                chain (pid) AS (
+                    SELECT (holder ->> 'holder_pid')::int
+                    UNION
+                    SELECT unnest(pg_blocking_pids(pid) || ARRAY(
+                        SELECT objid::int FROM locks WHERE pid = chain.pid AND locktype = 'advisory'
+                            AND objsubid = 2 AND classid IN (swap_edge, poll_edge)))
+                    FROM chain WHERE in_block AND NOT may_restart
+                        OR pid NOT IN (SELECT pid FROM locks WHERE locktype = 'virtualxid' AND NOT granted))
+                SELECT pid FROM chain WHERE pid IS NOT NULL)
+        THEN
+            PERFORM pg_try_advisory_xact_lock_shared(poll_edge, (holder ->> 'holder_pid')::int);
+            RAISE INFO SQLSTATE 'DG010' USING MESSAGE = jsonb_build_object('began', extract(epoch FROM began),
+                'report_at', extract(epoch FROM report_at), 'holder_pid', holder -> 'holder_pid');
+            EXIT;
+        END IF;
+
         -- Each wait is long enough for the server to look for a deadlock. It is for a transaction's
         -- lock, which a timeout cannot leave held, and which is then exchanged for the session's.
         deadline := LEAST(began + wait_limit,
@@ -84,6 +123,7 @@ BEGIN
         EXCEPTION WHEN lock_not_available THEN
         END;
     END LOOP;
+    EXIT body WHEN is_poll;
 
     IF pooled AND NOT keeps_snapshot THEN
         -- The last holder's lock has ended with its commit, and it is about to drop its backup.

@@ -6,6 +6,7 @@
 --   3  the oid of a table at either end of a foreign key.
 --   4  the oid of a table whose privileges change.
 --   5  the hash of the name of something that is being defined.
+-- The classes 0 and 6 show whom a swap or a model waits for, as await_model.sql describes.
 LOOP
     DECLARE
         class CONSTANT int := 1684302951 + turn.class;

@@ -214,6 +214,72 @@ def test_the_limit_ends_the_wait_and_lock_timeout_does_not(start_proxy, warehous
     )
 
 
+@pytest.mark.parametrize(
+    "hook",
+    ["create index concurrently on {0.this} (id)", "reindex table concurrently {0.this}"],
+)
+@pytest.mark.parametrize("opening", [[], ["BEGIN"], ["BEGIN", "select 'pre-hook'"]], ids=str)
+def test_the_holder_builds_an_index_concurrently(db, proxy, start_waiting, hook, opening):
+    db.sql("create index on shop.orders (id)")
+    first, second = Build(proxy), Build(proxy)
+    assert first.stage() + first.append() + second.run(*opening) == []
+    waiter = start_waiting(proxy, lambda: second.stage() + second.append())
+    wait_for_a_long_pause(db, second)
+    assert first.run(hook.format(first), "COMMIT") + waiter.result(TIMEOUT) == []
+    assert second.run("COMMIT") == []
+    assert db.sql("table shop.orders") == [(1,)]
+    assert proxy.wait_for("model_waited")["holder_pid"] == first.wire.pid
+    wait_until_unlocked(db)
+
+
+def wait_for_a_long_pause(db, build):
+    """A transaction with work in it still has a snapshot for the moment of each poll."""
+    paused = (
+        "select 1 from pg_stat_activity where pid = %s and backend_xmin is null"
+        " and clock_timestamp() - state_change between '100 ms' and '140 ms'"
+    )
+    wait_until(lambda: db.admin(paused % build.wire.pid), "a pause between two polls")
+
+
+@pytest.mark.parametrize("isolation", [{}, REPEATABLE_READ], ids=["read committed", "repeatable"])
+def test_a_waiter_holds_up_no_index_on_another_table(db, proxy, start_waiting, isolation):
+    first = Build(proxy)
+    assert first.create() == []
+    waiter = start_waiting(proxy, Build(proxy, **isolation).rebuild)
+    db.sql("create index concurrently on gate ((1))", options="-c statement_timeout=10s")
+    assert first.finish() + waiter.result(TIMEOUT) == []
+
+
+@pytest.mark.parametrize("blocked", ["lock public.gate", "swap", "model"])
+def test_the_server_finds_a_deadlock_with_a_waiter(db, proxy, start_waiting, background, blocked):
+    db.sql("create view old_rows as table shop.orders; create table shop.other ()")
+    first, second = Build(proxy), Build(proxy)
+    assert first.create() + second.run("BEGIN", "table public.gate", "table old_rows") == []
+    other = f'create table {first.schema}."other__dbt_tmp" ()'
+    if blocked == "model":
+        assert second.run(other) == []
+
+    def ending(build, sqlstates):
+        return sqlstates + build.run("ROLLBACK")
+
+    waiter = start_waiting(proxy, lambda: ending(second, second.create()))
+    steps = {"swap": first.finish, "model": lambda: first.run(other)}
+    step = steps.get(blocked, lambda: first.run(blocked))
+    holder = background(lambda: ending(first, step()))
+    assert holder.result(TIMEOUT) + waiter.result(TIMEOUT) == ["40P01"]
+
+
+def test_a_wait_keeps_the_work_of_the_transaction(db, proxy, start_waiting, send):
+    first, second = Build(proxy), Build(proxy)
+    assert first.create() + second.run("BEGIN", "insert into public.gate default values") == []
+    create = commented(f"create table {second.tmp} as select 2 as id", second.node)
+    waiter = start_waiting(proxy, lambda: send(second.wire, create).tags)
+    assert first.finish() == []
+    assert waiter.result(TIMEOUT) == ["SELECT 1"]
+    assert second.finish() == []
+    assert db.sql("select id from shop.orders, gate") == [(2,)]
+
+
 def test_a_role_that_may_not_take_advisory_locks_builds_as_before(db, proxy):
     db.admin(
         "do $$ declare f regprocedure; begin"
