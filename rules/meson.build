@@ -41,6 +41,8 @@ sql_statements = [
   'statements/ask_about_blocks',
   'statements/lock_bare',
   'statements/look_at_target',
+  'statements/mark_build',
+  'statements/note_marks',
   'statements/note_named_objects',
   'statements/release_model_lock',
   'statements/restore_after_vacuum',

@@ -18,16 +18,27 @@ static const char *wait_state(const struct rule_input *input)
     return input->statement == input->facts->waiter ? input->facts->wait_state : NULL;
 }
 
+/* A model may read its own table through a view or a function, which its text does not show. */
+static bool follows_staging(const struct rule_input *input, const struct dbt_model *model)
+{
+    const struct model_locks *locks = &input->memory->model;
+
+    return model->reads_rows && !dbt_creates_staging(input->statement) &&
+           locks->stage != MODEL_DONE && !locks->staging_is_stale;
+}
+
 static void add_advisory_lock(const struct rule_input *input, struct plan *plan, enum when when,
-                              const struct dbt_model *model, uint64_t key)
+                              const struct dbt_model *model)
 {
     const struct session_facts *facts = input->facts;
+    uint64_t key = plan->lock.keys.items[0].key;
     bool may_poll = facts->can_resend && rule_may_try(input);
     char *stem = dbt_model_stem(facts->dialect, model->name);
     const struct arguments arguments = ARGUMENTS(
         NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema, model->name,
         argument_of_bool(model->is_guess && !model->may_be_absent),
-        argument_of_bool(model->reads_rows), argument_of_bool(!model->is_guess),
+        argument_of_bool(model->reads_rows),
+        may_poll && plan->lock.follows_staging ? input->memory->marks : NULL,
         argument_of_bool(may_restart(input)),
         argument_of_bool(input->position == POSITION_IN_BLOCK),
         ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
@@ -44,7 +55,7 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
 }
 
 static void take_lock(const struct rule_input *input, struct plan *plan,
-                      const struct dbt_model *model, uint64_t key)
+                      const struct dbt_model *model, uint64_t key, bool is_late)
 {
     struct lock_request request = {
         .class = LOCK_MODEL,
@@ -52,14 +63,15 @@ static void take_lock(const struct rule_input *input, struct plan *plan,
         .in_warehouse = !input->facts->dialect->redshift,
         .is_guess = model->is_guess,
         .needs_fresh_snapshot = model->reads_rows,
+        .follows_staging = is_late,
     };
 
     lock_keys_add(&request.keys, key, true);
     plan_take_lock(plan, request);
     if (request.in_warehouse)
-        add_advisory_lock(input, plan, WHEN_EARLY, model, key);
+        add_advisory_lock(input, plan, WHEN_EARLY, model);
     if (request.in_warehouse && wait_state(input))
-        add_advisory_lock(input, plan, WHEN_BLOCKED, model, key);
+        add_advisory_lock(input, plan, WHEN_BLOCKED, model);
 }
 
 /*
@@ -96,7 +108,7 @@ static void lock_model(const struct rule_input *input, struct plan *plan,
     if (!model_locks_add(locks, lock))
         return;
     if (!is_held)
-        take_lock(input, plan, model, key);
+        take_lock(input, plan, model, key, !held && follows_staging(input, model));
     if (model->is_written)
         locks->stage = MODEL_WRITTEN;
     else if (!is_held || input->statement->kind == STATEMENT_CREATE)
@@ -119,6 +131,74 @@ static bool ends_clean_up(const struct statement *drop)
                                                         : dbt_drops_backup(drop);
 }
 
+static void keep_marks(struct memory *memory, struct slice value)
+{
+    memory_set_marks(memory, xstrndup(value.data, value.length));
+}
+
+/* Notes what a later lock needs in order to tell whether the staged rows are still the right ones.
+ */
+static void note_staging(const struct rule_input *input, struct plan *plan)
+{
+    struct memory *memory = input->memory;
+    const struct dialect *dialect = input->facts->dialect;
+    char *range[2];
+
+    /* A microbatch model may stage its next batch on the same connection. */
+    if (memory->model.stage == MODEL_DONE)
+        memory->model.stage = MODEL_BUILDING;
+    memory->model.staged_at_ms = input->facts->now_ms;
+    memory->model.staging_is_stale = false;
+    memory_set_marks(memory, NULL);
+    if (dialect->redshift || !rule_may_try(input))
+        return;
+    memory_set_marks(memory, xstrdup(""));
+    dbt_model_name_range(input->statement, range);
+    plan_add(plan, WHEN_BEFORE,
+             template_fill(SQL_NOTE_MARKS, dialect, ARGUMENTS(range[0], range[1])),
+             ACTION_TENTATIVE)
+        ->on_value = keep_marks;
+    free(range[0]);
+    free(range[1]);
+}
+
+static void stage_again(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *create = rule_recall(input, REMEMBERED_STAGING);
+    const struct statement *insert = rule_recall(input, REMEMBERED_STAGING_ROWS);
+
+    input->memory->model.staging_is_stale = false;
+    plan_add(plan, WHEN_EARLY, xformat("DROP TABLE %s", create->tables[0].spelled), 0);
+    plan_add(plan, WHEN_EARLY, statement_text(create), ACTION_POSTPONED);
+    if (insert)
+        plan_add(plan, WHEN_EARLY, statement_text(insert), ACTION_POSTPONED);
+}
+
+static void mark_build(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *statement = input->statement;
+    const struct dialect *dialect = input->facts->dialect;
+
+    if (dialect->redshift || input->memory->flags & MEMORY_BUILD_MARKED ||
+        !dbt_model_is_locked(input->memory, dialect, statement->tables) ||
+        !dbt_reads_staging(statement))
+        return;
+    input->memory->flags |= MEMORY_BUILD_MARKED;
+    template_add(input, plan, WHEN_AFTER, SQL_MARK_BUILD, ARGUMENTS(statement->tables[0].spelled));
+}
+
+static void follow_staging(const struct rule_input *input, struct plan *plan)
+{
+    if (dbt_creates_staging(input->statement))
+        note_staging(input, plan);
+    if (!rule_recall(input, REMEMBERED_STAGING))
+        return;
+    if (input->memory->model.staging_is_stale)
+        stage_again(input, plan);
+    if (input->statement->kind == STATEMENT_WRITE)
+        mark_build(input, plan);
+}
+
 static void apply(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *statement = input->statement;
@@ -138,6 +218,7 @@ static void apply(const struct rule_input *input, struct plan *plan)
         lock_model(input, plan, &model);
         dbt_model_free(&model);
     }
+    follow_staging(input, plan);
 }
 
 const struct rule RULE_MODEL_LOCK = {

@@ -61,7 +61,10 @@ static bool has_lock(struct job *job, const struct planned *planned)
     kept_locks_adopt(job->relay, key, job->lock);
     job->lock = NULL;
     check_snapshot(job, request, waited);
-    return true;
+    if (request->follows_staging &&
+        (waited || kept_locks_released_since(job->relay, key, planned->memory.model.staged_at_ms)))
+        job_set_stale_staging(job);
+    return job->outcome == OUTCOME_SUCCESS;
 }
 
 bool job_has_model_locks(struct job *job)

@@ -5,7 +5,7 @@
 
 /*
  * Returns true when the lock manager has granted all that the plans ask of it. Otherwise the job
- * has failed, or job->lock is what it waits for.
+ * has failed, or must be planned again, or job->lock is what it waits for.
  */
 bool job_has_model_locks(struct job *job);
 

@@ -167,6 +167,13 @@ static void on_model_busy(struct job *job, const struct frame *frame, const stru
     job->request.restarts = job->request.recovers && has_flag(step, ACTION_RESTARTS);
 }
 
+static void on_stale_staging(struct job *job, const struct step *step)
+{
+    job_set_stale_staging(job);
+    job->request.recovers = step->planned->position == POSITION_IN_BLOCK;
+    job->request.restarts = false;
+}
+
 static enum verdict on_error(struct job *job, const struct frame *frame, const struct step *step)
 {
     const char *sqlstate = message_field(frame->body, FIELD_SQLSTATE);
@@ -180,6 +187,8 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
         job->wasted_ms = now() - job->lock->sent_at;
     } else if (has_flag(step, ACTION_POLLS) && asks_again(frame->body)) {
         on_model_busy(job, frame, step);
+    } else if (has_flag(step, ACTION_POLLS) && strcmp(sqlstate, SQLSTATE_STALE_STAGING) == 0) {
+        on_stale_staging(job, step);
     } else if (restart(job, step, sqlstate) || stand_back(job, step, sqlstate)) {
         job->outcome = OUTCOME_REPLAN;
     } else {
@@ -273,15 +282,18 @@ static enum verdict on_complete(struct job *job, const struct frame *frame, cons
 }
 
 /* A null, or a value that has not arrived whole, is not passed on. */
-static void take_value(const struct frame *row, const struct step *step)
+static void take_value(const struct steps *steps, const struct frame *row, const struct step *step)
 {
     struct reader reader = {.rest = row->body};
 
     read_byte(&reader); /* the number of columns, in two bytes */
     read_byte(&reader);
     size_t length = read_u32(&reader);
-    if (!reader.overrun && length <= reader.rest.length)
-        step->action->on_value(&step->planned->memory, (struct slice){reader.rest.data, length});
+    if (reader.overrun || length > reader.rest.length)
+        return;
+    /* The later statements' memories were copied before the value was known. */
+    for (struct planned *at = step->planned; at < steps->plans + steps->plan_count; at++)
+        step->action->on_value(&at->memory, (struct slice){reader.rest.data, length});
 }
 
 static enum verdict on_step_reply(struct job *job, const struct frame *frame)
@@ -302,7 +314,7 @@ static enum verdict on_step_reply(struct job *job, const struct frame *frame)
         return on_complete(job, frame, step);
     default:
         if (frame->type == MSG_DATA_ROW && step && step->action && step->action->on_value)
-            take_value(frame, step);
+            take_value(&job->steps, frame, step);
         return !job->deferred && (is_clients(step) || has_flag(step, ACTION_SPEAKS)) ? FORWARD
                                                                                      : DROP;
     }

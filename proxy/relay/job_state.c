@@ -38,6 +38,13 @@ void job_set_wait_state(struct job *job, const char *state)
     job->still_blocked = state != NULL;
 }
 
+void job_set_stale_staging(struct job *job)
+{
+    job->outcome = OUTCOME_REPLAN;
+    job->relay->memory.model.staging_is_stale = true;
+    job_set_wait_state(job, NULL);
+}
+
 bool job_tell_deferred_failure(const struct job *job, const char *severity, const char *sqlstate,
                                const char *cause)
 {

@@ -94,6 +94,9 @@ void job_set_failure(struct job *job, const char *sqlstate, const char *for_clie
 void job_set_cancelled(struct job *job);
 void job_set_wait_limit_reached(struct job *job);
 
+/* Has the statement planned again, with the model's rows staged anew ahead of it. */
+void job_set_stale_staging(struct job *job);
+
 /* Keeps what our SQL has said of the wait for a model's lock. NULL ends the wait. */
 void job_set_wait_state(struct job *job, const char *state);
 

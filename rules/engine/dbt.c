@@ -287,6 +287,9 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
         memory->shortcut = 0;
     } else if (dbt_creates_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING], statement);
+        statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], NULL);
+    } else if (statement->kind == STATEMENT_WRITE && dbt_is_staging(statement->tables[0].name)) {
+        statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], statement);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;
     } else if (dbt_drops_backup(statement)) {

@@ -193,6 +193,14 @@ void dbt_model_free(struct dbt_model *model)
     free(model->name);
 }
 
+void dbt_model_name_range(const struct statement *staging, char *range[2])
+{
+    struct likely_name likely = likely_name(staging, NULL);
+
+    range[0] = likely.text;
+    range[1] = xformat("%s%s", likely.text, likely.is_cut ? "~" : "");
+}
+
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text)
 {
     if (!model_locks_want_guess(&memory->model))

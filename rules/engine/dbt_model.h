@@ -24,6 +24,9 @@ void dbt_model_free(struct dbt_model *model);
 /* A seed's full refresh has no swap: dbt drops the table, and then creates it. */
 bool dbt_drops_seed(const char *node, const struct statement *statement);
 
+/* The first and the last name that a staging table's model may have. The caller frees both. */
+void dbt_model_name_range(const struct statement *staging, char *range[2]);
+
 /* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
 

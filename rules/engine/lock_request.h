@@ -36,6 +36,7 @@ struct lock_request {
     bool in_warehouse; /* an action takes it as an advisory lock, and the lock manager does not */
     bool is_guess;     /* that action may find no need to */
     bool needs_fresh_snapshot;
+    bool follows_staging; /* the model has staged its rows without this lock */
 };
 
 /* Keeps the order. A key that is added twice is exclusive if either addition was. */

@@ -1,10 +1,22 @@
 #include "rules/engine/memory.h"
 
+#include <stdlib.h>
+
 void memory_assign(struct memory *to, const struct memory *from)
 {
     for (size_t i = 0; i < REMEMBERED_COUNT; i++)
         statement_keep(&to->statements[i], from->statements[i]);
+    char *marks = xstrdup(from->marks);
+
+    free(to->marks);
     *to = *from;
+    to->marks = marks;
+}
+
+void memory_set_marks(struct memory *memory, char *marks)
+{
+    free(memory->marks);
+    memory->marks = marks;
 }
 
 void memory_free(struct memory *memory)
@@ -29,7 +41,9 @@ void memory_on_rollback(struct memory *memory)
 
 void memory_restore_model(struct memory *memory, const struct memory *before)
 {
-    statement_keep(&memory->statements[REMEMBERED_STAGING], before->statements[REMEMBERED_STAGING]);
+    for (size_t i = REMEMBERED_STAGING; i <= REMEMBERED_STAGING_ROWS; i++)
+        statement_keep(&memory->statements[i], before->statements[i]);
+    memory_set_marks(memory, xstrdup(before->marks));
     memory->model = before->model;
 }
 

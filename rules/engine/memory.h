@@ -18,6 +18,7 @@ enum remembered {
     REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
     REMEMBERED_INDEX_LISTING, /* dbt's query for the indexes of a materialized view */
     REMEMBERED_STAGING,       /* the CREATE of a staging table */
+    REMEMBERED_STAGING_ROWS,  /* the INSERT that fills it, as for a model with a contract */
     REMEMBERED_COUNT,
 };
 
@@ -30,6 +31,7 @@ enum memory_flag {
     MEMORY_ROW_SECURITY_UNFORCED = 1 << 4,
     MEMORY_WIDENED = 1 << 10,     /* the rest of the message has nothing left to do */
     MEMORY_REFRESH_DUE = 1 << 11, /* dbt has altered the listed indexes, and not refreshed */
+    MEMORY_BUILD_MARKED = 1 << 15,
 
     /* This outlasts a commit. */
     MEMORY_BACKUP_AWAITS_DROP = 1 << 5,
@@ -47,11 +49,15 @@ struct memory {
     char shortcut; /* the sighting that the current swap relies on, or 0 */
     uint64_t sighted_at_ms;
     struct model_locks model;
+    char *marks; /* what note_marks.sql found ahead of the staging table, or NULL; owned */
 };
 
 /* Makes *to the same as *from. */
 void memory_assign(struct memory *to, const struct memory *from);
 void memory_free(struct memory *memory);
+
+/* Takes over marks, which may be NULL. */
+void memory_set_marks(struct memory *memory, char *marks);
 
 void memory_on_commit(struct memory *memory);
 void memory_on_rollback(struct memory *memory);

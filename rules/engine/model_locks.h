@@ -27,6 +27,8 @@ struct model_locks {
     struct model_lock items[MODEL_LOCK_LIMIT];
     size_t count;
     enum model_stage stage;
+    uint64_t staged_at_ms;
+    bool staging_is_stale; /* another job has built the model since then */
 };
 
 const struct model_lock *model_locks_find(const struct model_locks *locks, uint64_t key);

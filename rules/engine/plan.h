@@ -15,6 +15,10 @@
 /* By this notice a WHEN_BLOCKED action asks to be sent again, since it must not wait. */
 #define SQLSTATE_STILL_BLOCKED "DG010"
 
+/* By this error the model's lock tells that another job has built the model since it staged rows.
+ */
+#define SQLSTATE_STALE_STAGING "DG011"
+
 /* A set of rules: a bit for each index into RULES. */
 typedef uint32_t rule_set;
 

@@ -14,7 +14,8 @@ DECLARE
     label CONSTANT pg_catalog.text := args[4] || '.' || args[5];
     must_exist CONSTANT boolean := args[6];
     reads_rows CONSTANT boolean := args[7];
-    is_certain CONSTANT boolean := args[8];
+    -- What note_marks.sql found, if the model has staged its rows without this lock.
+    marks CONSTANT pg_catalog.text[] := string_to_array(args[8], ',');
     may_restart CONSTANT boolean := args[9];
     in_block CONSTANT boolean := args[10];
     wait_limit CONSTANT interval := NULLIF(args[11]::bigint, 0) * interval '1 ms';
@@ -36,7 +37,7 @@ DECLARE
     waited boolean := state IS NOT NULL;
     holder pg_catalog.jsonb := state;
     described pg_catalog.text;
-    first_column pg_catalog.name;
+    mark pg_catalog.text;
     writer pg_catalog.xid;
 BEGIN
     SELECT oid INTO target FROM pg_class
@@ -140,25 +141,17 @@ BEGIN
             'waited_ms', (1000 * extract(epoch FROM clock_timestamp() - began))::bigint);
         @raise
     END IF;
-    EXIT body WHEN NOT keeps_snapshot;
+    EXIT body WHEN NOT keeps_snapshot AND marks IS NULL;
 
-    -- A build that keeps its snapshot rewrites the catalog's row for the table's first column, and
-    -- changes nothing in it. An older snapshot then sees a row that a committed transaction has ended.
-    SELECT attname, xmax INTO first_column, writer FROM pg_attribute
-    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped ORDER BY attnum LIMIT 1;
-    IF (reads_rows OR may_restart) AND (waited OR @xid_status = 'committed') THEN
+    -- Each build leaves a new version of this row, by its swap or by mark_build.sql. An older snapshot
+    -- sees a version that a committed transaction has ended.
+    SELECT xmin, xmax INTO mark, writer FROM pg_type WHERE typname = args[5]::name AND typnamespace = namespace;
+    IF keeps_snapshot AND (reads_rows OR may_restart) AND (waited OR @xid_status = 'committed') THEN
         RAISE serialization_failure USING MESSAGE = format(
             'ddlgate: another job has built %s since this transaction took its snapshot; run the model again',
             label);
     END IF;
-    IF reads_rows AND is_certain THEN
-        ignored := set_config('lock_timeout', client_timeout, true);
-        BEGIN
-            described := format('ALTER TABLE ONLY %s ALTER COLUMN %I RESET (ddlgate)', target, first_column);
-            @client_path
-            EXECUTE described;
-        EXCEPTION WHEN insufficient_privilege OR wrong_object_type OR null_value_not_allowed THEN
-        END;
-        @own_path
+    IF mark IS NOT NULL AND mark <> ALL (marks) THEN
+        RAISE SQLSTATE 'DG011';
     END IF;
 END;

@@ -10,7 +10,7 @@
 --   succeeded or, with "when": "commit", when that is committed. raise.sql sends one at once.
 --   It raises DG002 to decline, if its action is tentative. The relay undoes the action.
 --   It raises DG003 to fail the client's statement with a message of our own.
--- By DG010 a block hands a wait to the relay, as await_model.sql describes.
+-- By DG010 a block hands a wait to the relay, and by DG011 it has the model's rows staged again.
 -- A notice with the code DG005 goes to the client, to keep it alive during a long wait.
 -- Lock errors and cancels fail the client's statement too, which would have met them itself. Any
 -- other error undoes the body. A tentative block then declines, and any other logs rewrite_skipped.
@@ -48,7 +48,7 @@ BEGIN
             set_config('search_path', client_path, true));
     EXCEPTION
         WHEN lock_not_available OR deadlock_detected OR serialization_failure
-            OR SQLSTATE 'DG002' OR SQLSTATE 'DG003' OR SQLSTATE 'DG010' THEN RAISE;
+            OR SQLSTATE 'DG002' OR SQLSTATE 'DG003' OR SQLSTATE 'DG010' OR SQLSTATE 'DG011' THEN RAISE;
         WHEN OTHERS OR assert_failure THEN
             @on_error
             reports := ARRAY[pg_catalog.jsonb_build_object('event', 'rewrite_skipped', 'sqlstate', SQLSTATE)];

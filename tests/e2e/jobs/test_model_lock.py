@@ -327,6 +327,68 @@ def test_an_older_snapshot_fails(db, warehouse, gateway, background, waits):
     assert db.sql("table shop.orders") == [(1,)]
 
 
+def test_an_older_snapshot_sees_that_a_read_committed_job_has_built(db, start_proxy):
+    def overlap(first, second):
+        late = Build(second, **REPEATABLE_READ)
+        assert late.run("BEGIN", "select 'pre-hook'") + Build(first).increment() == []
+        return late.stage() or late.append() or late.run("COMMIT")
+
+    assert overlap(db, db) == []
+    assert db.sql("delete from shop.orders returning id") == [(1,), (1,)]
+    assert overlap(start_proxy(db), start_proxy(db)) == ["40001"]
+    assert db.sql("table shop.orders") == [(1,)]
+
+
+def list_columns(build):
+    return build.run(
+        "with bound_views as (select column_name from information_schema.columns"
+        f" where table_name = '{build.name}' and table_schema = 'shop') table bound_views"
+    )
+
+
+@pytest.mark.parametrize(
+    ("warehouse", "begin"),
+    [("postgres", ["BEGIN"]), ("postgres", []), ("redshift", [])],
+    indirect=["warehouse"],
+)
+@pytest.mark.parametrize("waits", [True, False])
+def test_rows_staged_through_a_view_are_staged_again(
+    db, warehouse, gateway, background, begin, waits
+):
+    db.sql("create view missing as select 1 as id except table shop.orders")
+
+    def overlap(endpoint):
+        first, second = Build(endpoint), Build(endpoint)
+        assert first.run("BEGIN") + first.stage("table missing") + first.append() == []
+        assert second.run(*begin) + second.stage("table missing") == []
+        assert waits or first.run("COMMIT") == []
+        rest = background(lambda: list_columns(second) + second.append() + second.run("COMMIT"))
+        if waits and endpoint is gateway:
+            gateway.wait_for("model_waiting")
+        assert first.run("COMMIT") + rest.result(TIMEOUT) == []
+        return db.sql("delete from shop.orders returning id")
+
+    assert overlap(warehouse) == [(1,), (1,)]
+    assert overlap(gateway) == [(1,)]
+
+
+@pytest.mark.parametrize("name", ["orders", "o" * 60])
+def test_rows_are_staged_once_if_no_other_job_has_built_the_model(db, proxy, name):
+    db.sql(f"create sequence runs; create schema dev; create table dev.{name} (id int)")
+    db.sql(f"create table if not exists shop.{name} (id int)")
+    for _ in range(2):
+        build, elsewhere = Build(proxy, name), Build(proxy, name, "dev")
+        assert build.run("BEGIN") + build.stage("select nextval('runs')") == []
+        assert elsewhere.increment() + list_columns(build) + build.append() == []
+        assert build.run("COMMIT") == []
+    assert db.sql(f"table shop.{name}") == [(1,), (2,)]
+
+
+def test_an_incremental_run_does_not_wait_for_a_vacuum(db, proxy):
+    with db.locked("shop.orders", "share update exclusive"):
+        assert Build(proxy, **REPEATABLE_READ).increment() == []
+
+
 def test_repeatable_read_alone_is_not_refused(db, proxy):
     for _ in range(2):
         build = Build(proxy, **REPEATABLE_READ)

@@ -54,7 +54,7 @@ def overlap(db, dbt_project):
         early, late = dbt_project(files), dbt_project(files)
         project = {"name": "shop", "profile": "shop", "on-run-start": "select * from start_gate"}
         late.write({"dbt_project.yml": project})
-        options["threads"] = len(files)
+        options["threads"] = nodes = sum(not path.endswith(".yml") for path in files)
 
         with closed(db, "start_gate") as start_gate, closed(db, "drop_gate") as drop_gate:
             early.run(first, **options)
@@ -66,13 +66,13 @@ def overlap(db, dbt_project):
 
             with closed(db):
                 runs = [late.start(second, **options), early.start(first, **options)]
-                wait_until_blocked(db, 1 + len(files))
+                wait_until_blocked(db, 1 + nodes)
                 start_gate.commit()
                 if second is not db:
                     drop_gate.commit()
-                    second.wait_for("model_waiting", count=len(files))
+                    second.wait_for("model_waiting", count=nodes)
                 else:
-                    wait_until_blocked(db, 2 * len(files))
+                    wait_until_blocked(db, 2 * nodes)
             # Directly, the first job's backups are still there when the second wants their names.
             errors = runs[0].wait(check=False).errors
         return [errors, runs[1].wait(check=False).errors]
@@ -110,6 +110,30 @@ def test_separate_processes_take_turns(db, start_proxy, overlap, autocommit):
 def test_behind_a_transaction_pooler_nothing_stays_held(db, pgbouncer, start_proxy, overlap):
     assert_built_once(db, overlap(start_proxy(pgbouncer), start_proxy(pgbouncer)))
     wait_until_unlocked(db)
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize("adapter", ["postgres", "redshift"])
+def test_models_that_read_themselves_through_a_function(
+    db, request, start_proxy, overlap, adapter, autocommit
+):
+    db.sql(
+        "create function newest(name text, out id int) language plpgsql"
+        " as $$ begin execute 'select max(id) from shop.' || name into id; end $$"
+    )
+    sql = ROWS + "{% if is_incremental() %} where id > public.newest('{{ this.name }}'){% endif %}"
+    types = {"id": "int", "note": "text", "at": "date"}
+    columns = [{"name": name, "data_type": type_} for name, type_ in types.items()]
+    contract = {"contract": {"enforced": True}, "on_schema_change": "fail"}
+    files = {
+        "models/plain.sql": model(sql, materialized="incremental"),
+        "models/typed.sql": model(sql, materialized="incremental", **contract),
+        "models/schema.yml": {"models": [{"name": "typed", "columns": columns}]},
+    }
+    names = ["plain", "typed"]
+    proxy = start_proxy(db if adapter == "postgres" else request.getfixturevalue("fake_redshift"))
+    errors = overlap(proxy, proxy, files, names, adapter=adapter, autocommit=autocommit)
+    assert_built_once(db, errors, names)
 
 
 @pytest.mark.needs_postgres(15)
