@@ -5,6 +5,7 @@
 #include "rules/engine/dbt.h"
 #include "rules/engine/dbt_model.h"
 #include "rules/engine/shortcut.h"
+#include "rules/engine/swap.h"
 #include "rules/engine/template.h"
 #include "rules/rules.h"
 #include "rules/sql_texts.h"
@@ -113,30 +114,67 @@ static bool take_grantees(struct cursor *cursor, struct values *values)
     return cursor_at_end(cursor);
 }
 
+/* The arguments of grant_in_turn.sql up to its schemas, which are all that await_grant.sql reads.
+ */
+static struct values grant_values(const struct statement *grant, const char *table, char *text)
+{
+    struct values values = {0};
+
+    values_add(&values, xstrdup(table));
+    values_add(&values, text);
+    values_add(&values, xstrdup(argument_of_bool(grant->clauses & CLAUSE_ALL_TABLES)));
+    values_add(&values, xformat("%zu", grant->name_count));
+    for (size_t i = 0; i < grant->name_count; i++)
+        values_add(&values, xstrdup(grant->names[i]));
+    return values;
+}
+
+static void await_grant(const struct rule_input *input, struct plan *plan,
+                        const struct statement *grant)
+{
+    struct values values = grant_values(grant, NULL, NULL);
+
+    template_add(input, plan, WHEN_BEFORE, SQL_AWAIT_GRANT, values_arguments(values));
+    values_free(&values);
+}
+
+/*
+ * A reader of the table may be a model that needs the schema's lock for its own swap. So a GRANT
+ * must have the table before it takes that lock, and must have that lock before the rename changes
+ * a row.
+ */
+static void lock_for_swap(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *later = input->forced_by;
+
+    if (later && later->kind == STATEMENT_GRANT && !later->table_count &&
+        dbt_renames_to_backup(input->statement) && !shortcut_covers(input)) {
+        swap_begin(input, plan);
+        await_grant(input, plan, later);
+    }
+    share_for_swap(input, plan, "swap");
+}
+
 static void grant_in_turn(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *statement = input->statement;
+    const struct statement *swap = rule_recall(input, REMEMBERED_FIRST_RENAME);
     struct cursor cursor = statement_cursor(statement);
     bool grants = cursor_take(&cursor, "grant");
-    struct values values = {0};
-    char *privileges = grants && rule_may_try(input) ? take_privileges(&cursor) : NULL;
-
-    values_add(&values, NULL);
-    values_add(&values, rule_may_try(input) ? statement_text(statement) : NULL);
-    values_add(&values, xstrdup(argument_of_bool(statement->clauses & CLAUSE_ALL_TABLES)));
-    values_add(&values, xformat("%zu", statement->name_count));
-    for (size_t i = 0; i < statement->name_count; i++)
-        values_add(&values, xstrdup(statement->names[i]));
+    char *privileges = grants ? take_privileges(&cursor) : NULL;
+    struct values values =
+        grant_values(statement, swap ? swap->tables[0].spelled : NULL, statement_text(statement));
     bool is_plain = cursor_skip_past(&cursor, "to") && take_grantees(&cursor, &values);
     values_add(&values, is_plain ? xstrdup(privileges) : NULL);
 
-    if (rule_may_try(input)) {
-        template_try(input, plan, WHEN_INSTEAD, SQL_GRANT_IN_TURN, values_arguments(values))
-            ->flags |= ACTION_SPEAKS;
-        plan_answer(plan, grants ? "GRANT" : "REVOKE");
-    } else {
-        template_add(input, plan, WHEN_BEFORE, SQL_AWAIT_GRANT, values_arguments(values));
-    }
+    struct action *action =
+        template_try(input, plan, WHEN_INSTEAD, SQL_GRANT_IN_TURN, values_arguments(values));
+
+    action->flags |= ACTION_SPEAKS;
+    /* If the block declines, the swap is carried out first. */
+    if (swap)
+        action->rule = rule_index("late-swap");
+    plan_answer(plan, grants ? "GRANT" : "REVOKE");
     values_free(&values);
     free(privileges);
 }
@@ -196,13 +234,15 @@ static void apply(const struct rule_input *input, struct plan *plan)
     case STATEMENT_GRANT:
         if (statement->table_count)
             share_schema(input, plan, "grant");
-        else
+        else if (rule_may_try(input))
             grant_in_turn(input, plan);
+        else
+            await_grant(input, plan, statement);
         break;
     case STATEMENT_RENAME:
         /* Inside a block dbt has made its new table in this transaction. */
         if (!dbt_renames_from_tmp(statement) || input->position != POSITION_IN_BLOCK)
-            share_for_swap(input, plan, "swap");
+            lock_for_swap(input, plan);
         break;
     case STATEMENT_DROP:
         if (!dbt_is_staging(table->name))

@@ -1,8 +1,9 @@
 -- Runs a GRANT or REVOKE on schemas, or on all of their tables. The server would rewrite the catalog
 -- row of each, so a plain GRANT leaves out those that it would not change. What remains is mostly this
 -- transaction's own new table, and then there is nothing to wait for.
--- args: null; the statement; whether it is for all tables; the number of schemas; the schemas; the
--- grantees; the privileges with commas between them, or null if the statement is not a plain GRANT.
+-- args: the table whose swap is postponed, or null; the statement; whether it is for all tables; the
+-- number of schemas; the schemas; the grantees; the privileges with commas between them, or null if
+-- the statement is not a plain GRANT.
 DECLARE
     all_tables CONSTANT boolean := args[3];
     schemas CONSTANT pg_catalog.name[] := args[5:4 + args[4]::int];
@@ -49,6 +50,10 @@ BEGIN
         END IF;
 
         IF NOT locked AND (others_see OR NOT is_plain) THEN
+            -- The transaction must not wait for that table's readers while it has a schema's lock.
+            IF target IS NOT NULL THEN
+                RAISE SQLSTATE 'DG002' USING MESSAGE = 'ddlgate: the swap goes ahead of this statement';
+            END IF;
             locked := true;
             @lock_schemas
             CONTINUE;

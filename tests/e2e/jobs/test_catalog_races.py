@@ -133,6 +133,16 @@ def test_a_grant_goes_ahead_of_a_swap_that_waits_for_it(db, route, background):
     assert reading.rename() + reading.run(SELECT, "COMMIT") + swap.result(TIMEOUT) == []
 
 
+@pytest.mark.parametrize("hook", [USAGE, SELECT, f"{SELECT} with grant option"])
+def test_a_granting_model_waits_for_a_reader_that_swaps(db, route, background, hook):
+    reading, granting = Build(route, "other"), Build(route)
+    assert reading.create(f"as table {granting.this}") + granting.create() == []
+    grant = background(lambda: granting.rename() + granting.run(hook, "COMMIT"))
+    db.wait_until_blocked() if route is db else route.wait_for("swap_waiting")
+    assert reading.rename() + reading.run(hook, "COMMIT") + grant.result(TIMEOUT) == []
+    assert db.sql("table shop.orders") == [(1,)]
+
+
 @pytest.mark.parametrize(
     "grant",
     [
