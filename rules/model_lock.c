@@ -90,6 +90,16 @@ static bool is_surely_held(const struct rule_input *input, const struct model_lo
            (held->in_transaction || input->position != POSITION_IN_BLOCK);
 }
 
+/* However it has built a materialized view, dbt ends by dropping the names that a swap would use.
+ */
+static bool only_clean_up_follows(const struct statement *statement, enum model_stage stage)
+{
+    return statement->kind == STATEMENT_LIST_INDEXES ||
+           (stage != MODEL_BUILDING && statement->kind == STATEMENT_DROP &&
+            statement->relation == RELATION_MATERIALIZED_VIEW &&
+            dbt_is_backup(statement->tables[0].name));
+}
+
 static void lock_model(const struct rule_input *input, struct plan *plan,
                        const struct dbt_model *model)
 {
@@ -111,6 +121,8 @@ static void lock_model(const struct rule_input *input, struct plan *plan,
         take_lock(input, plan, model, key, !held && follows_staging(input, model));
     if (model->is_written)
         locks->stage = MODEL_WRITTEN;
+    else if (only_clean_up_follows(input->statement, locks->stage))
+        locks->stage = MODEL_SWAPPED;
     else if (!is_held || input->statement->kind == STATEMENT_CREATE)
         locks->stage = MODEL_BUILDING;
 }
@@ -223,7 +235,8 @@ static void apply(const struct rule_input *input, struct plan *plan)
 
 const struct rule RULE_MODEL_LOCK = {
     .name = "model-lock",
-    .kinds = KIND(CREATE) | KIND(DROP) | KIND(RENAME) | KIND(ALTER_TABLE) | KIND(WRITE),
+    .kinds = KIND(CREATE) | KIND(DROP) | KIND(RENAME) | KIND(ALTER_TABLE) | KIND(WRITE) |
+             KIND(LIST_INDEXES),
     .naming_kinds = KIND(OTHER) | KIND(LIST_COLUMNS),
     .only_dbt = true,
     .apply = apply,

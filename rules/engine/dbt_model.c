@@ -171,6 +171,9 @@ bool dbt_model_of(const struct memory *memory, const char *node, const struct st
         model->may_be_absent = true;
         return name_model(model, table->schema, table->name);
     }
+    /* dbt lists only a materialized view's indexes, and then refreshes or alters that view. */
+    if (has_target && statement->kind == STATEMENT_LIST_INDEXES && dbt_may_be_model(node))
+        return name_model(model, table->schema, table->name);
     if (model_locks_are_certain(&memory->model) ||
         (memory->model.stage == MODEL_DONE && node && statement != staging) ||
         !(builds_relation(node) || node_is(node, "test.")))

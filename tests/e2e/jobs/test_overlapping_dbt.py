@@ -3,6 +3,7 @@
 import pytest
 
 from support.jobs import closed, leftovers, wait_until_blocked, wait_until_unlocked
+from support.wait import wait_until
 
 ROWS = "select id, note, at from public.source"
 NEW_ROWS = ROWS + "{% if is_incremental() %} where id > (select max(id) from {{ this }}){% endif %}"
@@ -31,7 +32,8 @@ NODE_COUNT = len(FILES)
 PAUSE_AT_CREATE = """
 create function pause_ddl() returns event_trigger language plpgsql as $$ begin
     if exists (select from pg_event_trigger_ddl_commands()
-        where schema_name = 'shop' and command_tag in ('CREATE TABLE AS', 'CREATE VIEW'))
+        where schema_name = 'shop' and command_tag in ('CREATE TABLE AS', 'CREATE VIEW',
+            'CREATE MATERIALIZED VIEW', 'REFRESH MATERIALIZED VIEW'))
     then perform from public.gate; end if; end $$;
 create event trigger pause on ddl_command_end execute function pause_ddl();
 create function pause_drop() returns event_trigger language plpgsql
@@ -134,6 +136,44 @@ def test_models_that_read_themselves_through_a_function(
     proxy = start_proxy(db if adapter == "postgres" else request.getfixturevalue("fake_redshift"))
     errors = overlap(proxy, proxy, files, names, adapter=adapter, autocommit=autocommit)
     assert_built_once(db, errors, names)
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_materialized_views_take_turns(db, proxy, overlap, autocommit):
+    unlocked = (
+        "select 1 / (not exists (select from pg_locks"
+        " where locktype = 'advisory' and pid = pg_backend_pid()))::int"
+    )
+    view = {
+        "materialized": "materialized_view",
+        "post_hook": {"sql": unlocked, "transaction": False},
+    }
+    files = {
+        "models/by_refresh.sql": model(**view, alias="refreshed"),
+        "models/replaced.sql": model(**view, full_refresh=True),
+        "models/indexed.sql": model(**view, indexes=[{"columns": ["id"]}]),
+    }
+    errors = overlap(proxy, proxy, files, [], autocommit=autocommit)
+    assert_built_once(db, errors, ["refreshed", "replaced", "indexed"])
+    assert db.value("select count(*) from pg_indexes where schemaname = 'shop'") == 1
+    assert proxy.events("rewrite_skipped") == []
+
+
+def test_a_refresh_whose_hook_names_the_view_meets_a_full_refresh(db, proxy, dbt_project):
+    """The refresh must not keep the view from the other job's swap, and then wait for that job."""
+    hooks = ["select from public.gate", "analyze {{ this }}", "select from {{ this }}"]
+    files = {
+        "models/m.sql": model("select 1 id", materialized="materialized_view", post_hook=hooks)
+    }
+    refreshing, replacing = dbt_project(files), dbt_project(files)
+    refreshing.run(proxy)
+    with closed(db):
+        runs = [refreshing.start(proxy)]
+        wait_until_blocked(db, 1)
+        runs.append(replacing.start(proxy, "run", "--full-refresh"))
+        wait_until(lambda: proxy.events("model_waiting") + proxy.events("swap_waiting"), "a wait")
+    assert [run.wait(check=False).errors for run in runs] == [{}, {}]
+    assert leftovers(db) == []
 
 
 @pytest.mark.needs_postgres(15)
