@@ -174,16 +174,18 @@ static void note_staging(const struct rule_input *input, struct plan *plan)
     free(range[1]);
 }
 
+/* The table itself stays, since the client may have prepared a statement that reads it. */
 static void stage_again(const struct rule_input *input, struct plan *plan)
 {
-    const struct statement *create = rule_recall(input, REMEMBERED_STAGING);
-    const struct statement *insert = rule_recall(input, REMEMBERED_STAGING_ROWS);
+    char *refill = dbt_refill_staging(input->memory);
 
     input->memory->model.staging_is_stale = false;
-    plan_add(plan, WHEN_EARLY, xformat("DROP TABLE %s", create->tables[0].spelled), 0);
-    plan_add(plan, WHEN_EARLY, statement_text(create), ACTION_POSTPONED);
-    if (insert)
-        plan_add(plan, WHEN_EARLY, statement_text(insert), ACTION_POSTPONED);
+    if (!refill)
+        return;
+    plan_add(plan, WHEN_EARLY,
+             xformat("DELETE FROM %s", rule_recall(input, REMEMBERED_STAGING)->tables[0].spelled),
+             0);
+    plan_add(plan, WHEN_EARLY, refill, ACTION_POSTPONED);
 }
 
 static void mark_build(const struct rule_input *input, struct plan *plan)

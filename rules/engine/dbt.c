@@ -21,6 +21,11 @@ bool dbt_is_application_name(const char *name)
     return strncasecmp(name, "dbt", strlen("dbt")) == 0;
 }
 
+static bool fills_staging(const struct statement *statement)
+{
+    return statement->kind == STATEMENT_WRITE && dbt_is_staging(statement->tables[0].name);
+}
+
 bool dbt_is_preliminary(const struct script *script, struct slice sql)
 {
     static const char asks_for_pid[] = "select pg_backend_pid()";
@@ -28,7 +33,7 @@ bool dbt_is_preliminary(const struct script *script, struct slice sql)
     static const char describes_query[] = ") as __dbt_sbq";
 
     if (script_is_single(script) && script->statements->kind != STATEMENT_OTHER)
-        return dbt_creates_staging(script->statements);
+        return dbt_creates_staging(script->statements) || fills_staging(script->statements);
     return (sql.length == strlen(asks_for_pid) &&
             memcmp(sql.data, asks_for_pid, sql.length) == 0) ||
            memmem(sql.data, sql.length, lists_columns, strlen(lists_columns)) ||
@@ -288,7 +293,7 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
     } else if (dbt_creates_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING], statement);
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], NULL);
-    } else if (statement->kind == STATEMENT_WRITE && dbt_is_staging(statement->tables[0].name)) {
+    } else if (fills_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], statement);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;

@@ -204,6 +204,22 @@ void dbt_model_name_range(const struct statement *staging, char *range[2])
     range[1] = xformat("%s%s", likely.text, likely.is_cut ? "~" : "");
 }
 
+char *dbt_refill_staging(const struct memory *memory)
+{
+    const struct statement *create = memory->statements[REMEMBERED_STAGING];
+    const struct statement *insert = memory->statements[REMEMBERED_STAGING_ROWS];
+    struct cursor cursor = statement_cursor(create);
+
+    while (!cursor_take(&cursor, "as")) {
+        if (cursor_at_end(&cursor) || !cursor_skip_item(&cursor))
+            return insert ? statement_text(insert) : NULL;
+    }
+    struct slice query =
+        source_slice(cursor.source, (struct span){cursor.end_of_last, create->span.end});
+
+    return xformat("INSERT INTO %s %.*s", create->tables[0].spelled, (int)query.length, query.data);
+}
+
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text)
 {
     if (!model_locks_want_guess(&memory->model))

@@ -27,6 +27,10 @@ bool dbt_drops_seed(const char *node, const struct statement *statement);
 /* The first and the last name that a staging table's model may have. The caller frees both. */
 void dbt_model_name_range(const struct statement *staging, char *range[2]);
 
+/* The INSERT that fills the staging table as dbt did, for the caller to free. NULL if it is empty.
+ */
+char *dbt_refill_staging(const struct memory *memory);
+
 /* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
 
