@@ -6,6 +6,8 @@
 struct invocation {
     char **arguments;
     bool runs_dbt; /* dbt is named on the command line; otherwise the command is a script */
+    /* The command may change its directory, and the profiles directory would change with it. */
+    bool may_read_other_profiles;
 
     /* NULL where nothing is chosen. */
     char *profile;

@@ -48,6 +48,19 @@ static void check_mention(struct profile *profile, const char *field,
         options_die("%s; use target.name or env_var() there", profile->package_warning);
 }
 
+/* Every dbt gets our copy, so one in another project would build in this project's warehouse. */
+static void check_profiles_are_fixed(struct target *target)
+{
+    const struct invocation *invocation = &target->invocation;
+
+    if (invocation->may_read_other_profiles)
+        options_die("%s may change its directory, where dbt would find another profiles.yml; if "
+                    "each dbt that it starts is to use this one, set DBT_PROFILES_DIR=%s, and "
+                    "otherwise put `ddlgate exec --` directly in front of each dbt",
+                    invocation->arguments[0],
+                    target_keep(target, must(realpath(invocation->profiles_directory, NULL))));
+}
+
 struct profile *profile_load(char **command)
 {
     struct profile *profile = xalloc(sizeof(*profile));
@@ -61,6 +74,7 @@ struct profile *profile_load(char **command)
     profile->adapter->read(target, route);
     check_mention(profile, "host", profile->adapter->keep_host);
     check_mention(profile, "port", NULL);
+    check_profiles_are_fixed(target);
 
     options_adopt_upstream(&route->address, &route->named, route->sslmode, route->ca);
     /* dbt masks such a variable in its own log. */
