@@ -19,6 +19,10 @@ from support.swap import AS_DBT
 
 OLD_ROWS, NEW_ROWS = [(b"1", b"old")], [(b"2", b"new")]
 PARENT = "create table s.parent as select 2 as a; alter table s.parent add primary key (a)"
+# These force the swap only in a run in which they change more than the new table.
+SCHEMA_GRANTS = (
+    "grant usage on schema s to public; grant select on all tables in schema s to md5_user"
+)
 UNDERSTOOD = [
     "create index if not exists i on s.x (a)",
     'drop index if exists s.j; create unique index j on "s"."x" (lower(b)) where a > 0',
@@ -29,7 +33,7 @@ UNDERSTOOD = [
     "set local maintenance_work_mem = '100MB'; cluster s.x using i; alter table s.x cluster on i",
     "analyze s.x",
     "grant select on s.x to public; revoke all on table s.x from trust_user",
-    "grant usage on schema s to public; grant select on all tables in schema s to md5_user",
+    SCHEMA_GRANTS,
     "comment on table s.x is 'all about x'; comment on column s.x.a is $$x$$",
     "comment on index s.x_pkey is 'by its derived name'",
     "vacuum s.x",
@@ -42,7 +46,7 @@ def run_each(wire, send, texts):
 
 
 def test_a_reader_waits_for_the_hooks_directly_and_not_through_the_proxy(db, proxy, send):
-    db.sql(f"{OLD}; {PARENT}")
+    db.sql(f"{OLD}; {PARENT}; {SCHEMA_GRANTS}")
     with up_to_commit(db, UNDERSTOOD[0]):
         assert try_to_read(db, patience="50ms").sqlstates == ["55P03"]
 
