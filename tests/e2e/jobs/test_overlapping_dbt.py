@@ -171,7 +171,7 @@ def test_a_refresh_whose_hook_names_the_view_meets_a_full_refresh(db, proxy, dbt
         runs = [refreshing.start(proxy)]
         wait_until_blocked(db, 1)
         runs.append(replacing.start(proxy, "run", "--full-refresh"))
-        wait_until(lambda: proxy.events("model_waiting") + proxy.events("swap_waiting"), "a wait")
+        wait_until(lambda: proxy.events("model_waiting") or db.blocked()[1:], "the second job")
     assert [run.wait(check=False).errors for run in runs] == [{}, {}]
     assert leftovers(db) == []
 
