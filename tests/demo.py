@@ -129,13 +129,20 @@ def show_rebuild(new_project, cluster, report, page_views=PAGE_VIEWS):
     )
 
 
+def count_waiting(db, endpoint):
+    """A job that waits for a model's lock is not in the server's lock queue."""
+    return len(db.blocked()) + (0 if endpoint is db else len(endpoint.events("model_waiting")))
+
+
 def run_two_jobs(new_project, db, endpoint):
     db.sql("create schema shop; create table shop.signups (id int)")
     projects = [new_project({"models/signups.sql": INCREMENTAL_MODEL}) for _ in range(2)]
     # Both jobs get as far as their DELETE, or as far as ddlgate lets them, before either goes on.
     with db.locked("shop.signups", "share"):
         runs = [project.start(endpoint, "run") for project in projects]
-        wait_until(lambda: len(db.blocked()) == len(runs), "both jobs to start", dbt.TIMEOUT)
+        wait_until(
+            lambda: count_waiting(db, endpoint) == len(runs), "both jobs to start", dbt.TIMEOUT
+        )
     passed = sum(run.wait(check=False).returncode == 0 for run in runs)
     rows, keys = db.sql("select count(*), count(distinct id) from shop.signups")[0]
     return {
