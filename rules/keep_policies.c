@@ -31,6 +31,27 @@ static void note_switches(const struct rule_input *input)
         input->memory->flags |= MEMORY_ROW_SECURITY_UNFORCED;
 }
 
+static void replace_seed(const struct rule_input *input, struct plan *plan)
+{
+    swap_begin_over_seed(input, plan);
+    if (input->is_carried_out)
+        rule_remember(input, REMEMBERED_SECURED_SEED, input->statement);
+}
+
+/* Under autocommit a seed has its row security before its rows, which FORCE could refuse. */
+static void let_seed_load(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *drop = rule_recall(input, REMEMBERED_SECURED_SEED);
+    const struct table_name *table = input->statement->tables;
+
+    if (!drop || !table_name_equals(drop->tables, table))
+        return;
+    template_add(input, plan, WHEN_BEFORE, SQL_SUSPEND_FORCE,
+                 ARGUMENTS(table->spelled, argument_of_bool(true)));
+    template_add(input, plan, WHEN_AFTER, SQL_SUSPEND_FORCE,
+                 ARGUMENTS(table->spelled, argument_of_bool(false)));
+}
+
 static void apply(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *statement = input->statement;
@@ -39,8 +60,12 @@ static void apply(const struct rule_input *input, struct plan *plan)
         swap_finish(input, plan, WHEN_EARLY);
     else if (dbt_renames_to_backup(statement))
         swap_begin(input, plan);
-    else if (input->position == POSITION_IN_BLOCK && dbt_drops_seed(input->facts->node, statement))
-        swap_begin_over_secured(input, plan);
+    else if (dbt_renames_from_tmp(statement))
+        swap_begin_over_new_name(input, plan);
+    else if (swap_replaces_seed(input))
+        replace_seed(input, plan);
+    else if (statement->kind == STATEMENT_WRITE)
+        let_seed_load(input, plan);
     else if (statement->kind == STATEMENT_CREATE_POLICY)
         template_add(input, plan, WHEN_BEFORE, SQL_DROP_CARRIED_POLICIES,
                      ARGUMENTS(statement->tables[0].spelled, statement->names[0]));
@@ -51,7 +76,8 @@ static void apply(const struct rule_input *input, struct plan *plan)
 
 const struct rule RULE_KEEP_POLICIES = {
     .name = "keep-policies",
-    .kinds = KIND(RENAME) | KIND(CREATE_POLICY) | KIND(ALTER_TABLE) | SWAP_FINISHING_KINDS,
+    .kinds =
+        KIND(RENAME) | KIND(CREATE_POLICY) | KIND(ALTER_TABLE) | KIND(WRITE) | SWAP_FINISHING_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

@@ -6,24 +6,9 @@
 #include "rules/engine/swap.h"
 #include "rules/rules.h"
 
-#include <stdlib.h>
-
 static bool is_scratch_name(const char *name)
 {
     return dbt_is_tmp(name) || dbt_is_backup(name);
-}
-
-static void yield_new_name(const struct rule_input *input, struct plan *plan)
-{
-    const struct statement *rename = input->statement;
-
-    /* The first rename of the swap has freed the name. */
-    if (input->memory->flags & MEMORY_BACKUP_AWAITS_DROP && dbt_swaps_build(input->memory, rename))
-        return;
-    char *name = table_name_sibling(rename->tables, rename->names[0]);
-
-    swap_begin_over_kept(input, plan, name, !rename->tables[0].schema);
-    free(name);
 }
 
 static void apply(const struct rule_input *input, struct plan *plan)
@@ -38,7 +23,9 @@ static void apply(const struct rule_input *input, struct plan *plan)
     else if (dbt_renames_to_backup(statement))
         swap_begin(input, plan);
     else if (statement->kind == STATEMENT_RENAME)
-        yield_new_name(input, plan);
+        swap_begin_over_new_name(input, plan);
+    else if (swap_replaces_seed(input))
+        swap_begin_over_seed(input, plan);
     else if ((creates || drops) && !is_scratch_name(table->name))
         swap_begin_over_kept(input, plan, table->spelled, creates && !table->schema);
 }

@@ -4,6 +4,7 @@
  * order.
  */
 #include "rules/engine/dbt.h"
+#include "rules/engine/dbt_model.h"
 #include "rules/engine/hook.h"
 #include "rules/engine/shortcut.h"
 #include "rules/engine/template.h"
@@ -33,7 +34,7 @@ static bool completes_swap(const struct rule_input *input)
     const struct statement *rename = input->statement;
     const struct statement *first = rule_recall(input, REMEMBERED_FIRST_RENAME);
 
-    return input->position == POSITION_IN_BLOCK && may_postpone(input) &&
+    return first && input->position == POSITION_IN_BLOCK && may_postpone(input) &&
            dbt_renames_from_tmp(rename) && strcmp(rename->names[0], first->tables[0].name) == 0 &&
            (rename->relation == RELATION_TABLE ||
             rename->relation == rule_recall(input, REMEMBERED_BUILD)->relation);
@@ -47,7 +48,8 @@ static bool spares_postponed(const struct rule_input *input)
 
 static void postpone(const struct rule_input *input, struct plan *plan, enum remembered which)
 {
-    plan_answer(plan, TAGS[input->statement->relation]);
+    plan_answer(plan,
+                which == REMEMBERED_SEED_DROP ? "DROP TABLE" : TAGS[input->statement->relation]);
     plan->postponed = true;
     rule_remember(input, which, input->statement);
 }
@@ -89,19 +91,37 @@ static void apply_to_rename(const struct rule_input *input, struct plan *plan)
     }
 }
 
+/* Under autocommit, views and row security can pass to a seed only if it is made as it is dropped.
+ */
+static void apply_to_drop(const struct rule_input *input, struct plan *plan)
+{
+    const struct table_name *table = input->statement->tables;
+
+    if (input->position != POSITION_ALONE || input->is_carried_out || !rule_may_try(input) ||
+        !(rule_is_active(input, "keep-views") || rule_is_active(input, "keep-policies")) ||
+        !dbt_drops_own_seed(input->memory, input->facts->node, input->statement))
+        return;
+    template_try(input, plan, WHEN_EARLY, SQL_CHECK_SEED_DROP, ARGUMENTS(table->spelled));
+    postpone(input, plan, REMEMBERED_SEED_DROP);
+}
+
 static void apply(const struct rule_input *input, struct plan *plan)
 {
+    if (dbt_resets_seed(input->facts->node, input->statement))
+        input->memory->flags |= MEMORY_SEED_RESET;
     if (input->statement->kind == STATEMENT_RENAME)
         apply_to_rename(input, plan);
     else if (input->statement->kind == STATEMENT_CREATE)
         shortcut_look(input, plan);
+    else if (input->statement->kind == STATEMENT_DROP)
+        apply_to_drop(input, plan);
     else if (rule_recall(input, REMEMBERED_SECOND_RENAME))
         hook_redirect(input, plan);
 }
 
 const struct rule RULE_LATE_SWAP = {
     .name = "late-swap",
-    .kinds = KIND(CREATE) | KIND(RENAME) | HOOK_KINDS,
+    .kinds = KIND(CREATE) | KIND(RENAME) | KIND(DROP) | KIND(WRITE) | HOOK_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

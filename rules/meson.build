@@ -15,11 +15,13 @@ sql_blocks = [
   'free_index_names',
   'probe',
   'refresh_view',
+  'suspend_force',
   'take_inventory',
 ]
 
 # The same, for tentative actions: these decline on any error.
 sql_tentative_blocks = [
+  'check_seed_drop',
   'check_swap',
   'grant_in_turn',
   'rename_derived_names',
@@ -57,12 +59,15 @@ sql_parts = [
   'parts/lock_schemas',
   'parts/take_turns',
   'parts/note_dependents',
+  'parts/open_note',
   'parts/repoint_views',
   'parts/direct_views',
   'parts/doomed',
   'parts/gives_way',
   'parts/is_bare',
   'parts/is_kept',
+  'parts/is_worth_keeping',
+  'parts/move_aside',
   'parts/reading_policies',
   'parts/refuse_for_policy',
   'parts/refuse_foreign_code',

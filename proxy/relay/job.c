@@ -132,8 +132,12 @@ static void finish_request(struct job *job)
         inject_error(relay, "ERROR", job->sqlstate, job->for_client);
     if (!ends_request && !relay->pending.skipping)
         relay->duty = job->origin == JOB_FOR_EXECUTE ? DUTY_DISCARD_BATCH : DUTY_DISCARD_REQUEST;
-    /* Or each later statement would try the postponed ones again, and fail. */
-    if (!transaction_in_block(&relay->transaction))
+    /*
+     * If a postponed statement failed, each later one would try it again, and fail. A seed stays
+     * unless the new one is made, since the next run could not give that its row security.
+     */
+    if (!transaction_in_block(&relay->transaction) &&
+        (!job->failed_in_statement || relay->memory.statements[REMEMBERED_SEED_DROP]))
         memory_forget_postponed(&relay->memory);
     /* The client's statement fails without our SQL too, so the fault may have been its own. */
     if (job->lacks_blocks && !relay->told_of_refusal && !relay->parameters.imitation)

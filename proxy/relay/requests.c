@@ -64,12 +64,13 @@ static enum verdict forward_unknown(struct relay *relay, const struct frame *fra
 
 /*
  * Inside a block, a job runs the postponed statements ahead of its own. Outside one they need a
- * transaction to themselves, since the statement may refuse to share one. A rename does not.
+ * transaction to themselves, since the statement may refuse to share one. Their partner does not.
  */
 static bool job_can_carry_postponed(const struct relay *relay, const struct script *script)
 {
     return transaction_in_block(&relay->transaction) ||
-           (script_is_single(script) && script->kinds == KIND(RENAME));
+           (script_is_single(script) &&
+            script->kinds & memory_partners_of_postponed(&relay->memory));
 }
 
 /* For a message whose names could not be read. If no more is to come, the server will object. */
@@ -221,8 +222,11 @@ static enum verdict on_query(struct relay *relay, const struct frame *frame)
  */
 static bool needs_postponed(const struct relay *relay, kind_set kinds)
 {
-    return !kinds || kinds & BINDING_KINDS ||
-           (!transaction_in_block(&relay->transaction) && kinds != KIND(RENAME));
+    if (!kinds)
+        return true;
+    return kinds & (transaction_in_block(&relay->transaction)
+                        ? BINDING_KINDS
+                        : ~memory_partners_of_postponed(&relay->memory));
 }
 
 /* Either of script and redacted may be NULL, if there is nothing to remember. */

@@ -127,6 +127,27 @@ static bool is_truncate(const struct statement *statement)
     return cursor_sees(&cursor, "truncate");
 }
 
+bool dbt_resets_seed(const char *node, const struct statement *statement)
+{
+    bool creates = statement->kind == STATEMENT_CREATE && statement->clauses == CLAUSE_COLUMN_LIST;
+
+    return node_is(node, "seed.") && (creates || is_truncate(statement)) &&
+           is_rendered(statement->tables);
+}
+
+bool dbt_drops_own_seed(const struct memory *memory, const char *node,
+                        const struct statement *statement)
+{
+    if (!dbt_drops_seed(node, statement))
+        return false;
+    struct likely_name likely = likely_name(NULL, node);
+    bool is_own = is_likely(likely, statement->tables[0].name) ||
+                  (is_rendered(statement->tables) && !(memory->flags & MEMORY_SEED_RESET));
+
+    free(likely.text);
+    return is_own;
+}
+
 /* A first build, a seed and a materialized view work on the relation's own name, or its alias. */
 static bool replaces_rows(const struct statement *statement, struct likely_name likely)
 {

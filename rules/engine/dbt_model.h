@@ -31,6 +31,13 @@ void dbt_model_name_range(const struct statement *staging, char *range[2]);
  */
 char *dbt_refill_staging(const struct memory *memory);
 
+/* Whether the statement creates or empties a seed. Only its rows and post-hooks follow that. */
+bool dbt_resets_seed(const char *node, const struct statement *statement);
+
+/* Like dbt_drops_seed(), but false for a post-hook's drop of another table. */
+bool dbt_drops_own_seed(const struct memory *memory, const char *node,
+                        const struct statement *statement);
+
 /* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
 

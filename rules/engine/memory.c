@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define NODE_FLAGS (MEMORY_BACKUP_AWAITS_DROP | MEMORY_SEED_RESET)
+
 void memory_assign(struct memory *to, const struct memory *from)
 {
     for (size_t i = 0; i < REMEMBERED_COUNT; i++)
@@ -26,7 +28,7 @@ void memory_free(struct memory *memory)
 
 void memory_on_commit(struct memory *memory)
 {
-    memory->flags &= MEMORY_BACKUP_AWAITS_DROP;
+    memory->flags &= NODE_FLAGS;
     model_locks_on_commit(&memory->model);
 }
 
@@ -49,25 +51,33 @@ void memory_restore_model(struct memory *memory, const struct memory *before)
 
 void memory_on_new_node(struct memory *memory)
 {
-    memory->flags &= ~(unsigned)MEMORY_BACKUP_AWAITS_DROP;
+    memory->flags &= ~(unsigned)NODE_FLAGS;
     memory->sighting = 0;
     if (!(memory->flags & MEMORY_REFRESH_DUE))
         statement_keep(&memory->statements[REMEMBERED_INDEX_LISTING], NULL);
     statement_keep(&memory->statements[REMEMBERED_STAGING], NULL);
+    statement_keep(&memory->statements[REMEMBERED_SECURED_SEED], NULL);
     memory->model = (struct model_locks){0};
 }
 
 bool memory_has_postponed(const struct memory *memory)
 {
-    return memory->statements[REMEMBERED_FIRST_RENAME] ||
+    return memory->statements[REMEMBERED_SEED_DROP] ||
+           memory->statements[REMEMBERED_FIRST_RENAME] ||
            memory->statements[REMEMBERED_SECOND_RENAME];
 }
 
 void memory_forget_postponed(struct memory *memory)
 {
+    statement_keep(&memory->statements[REMEMBERED_SEED_DROP], NULL);
     statement_keep(&memory->statements[REMEMBERED_FIRST_RENAME], NULL);
     statement_keep(&memory->statements[REMEMBERED_SECOND_RENAME], NULL);
     memory->flags &= ~(unsigned)MEMORY_POSTPONED_IN_BLOCK;
+}
+
+kind_set memory_partners_of_postponed(const struct memory *memory)
+{
+    return memory->statements[REMEMBERED_SEED_DROP] ? KIND(CREATE) | KIND(BEGIN) : KIND(RENAME);
 }
 
 bool memory_watches_every_statement(const struct memory *memory)

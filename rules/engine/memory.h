@@ -13,12 +13,14 @@
 /* Each holds a reference, or is NULL. */
 enum remembered {
     REMEMBERED_BUILD,         /* the CREATE of x__dbt_tmp */
+    REMEMBERED_SEED_DROP,     /* postponed: the DROP of a seed, under autocommit */
     REMEMBERED_FIRST_RENAME,  /* postponed: x to x__dbt_backup */
     REMEMBERED_SECOND_RENAME, /* postponed: x__dbt_tmp to x */
     REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
     REMEMBERED_INDEX_LISTING, /* dbt's query for the indexes of a materialized view */
     REMEMBERED_STAGING,       /* the CREATE of a staging table */
     REMEMBERED_STAGING_ROWS,  /* the INSERT that fills it, as for a model with a contract */
+    REMEMBERED_SECURED_SEED,  /* the DROP of a seed that gets its row security before its rows */
     REMEMBERED_COUNT,
 };
 
@@ -33,8 +35,9 @@ enum memory_flag {
     MEMORY_REFRESH_DUE = 1 << 11, /* dbt has altered the listed indexes, and not refreshed */
     MEMORY_BUILD_MARKED = 1 << 15,
 
-    /* This outlasts a commit. */
+    /* These outlast a commit, and end with the node. */
     MEMORY_BACKUP_AWAITS_DROP = 1 << 5,
+    MEMORY_SEED_RESET = 1 << 6, /* the seed has been created or emptied */
 };
 
 /* What was seen of the relation that a build will replace. shortcut.h tells how it is used. */
@@ -70,6 +73,9 @@ void memory_on_new_node(struct memory *memory);
 
 bool memory_has_postponed(const struct memory *memory);
 void memory_forget_postponed(struct memory *memory);
+
+/* Outside a block, the kinds of statement whose transaction the postponed ones may share. */
+kind_set memory_partners_of_postponed(const struct memory *memory);
 
 /* Whether statements of any kind may now need a plan. */
 bool memory_watches_every_statement(const struct memory *memory);

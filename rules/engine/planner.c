@@ -164,7 +164,7 @@ static void carry_out(const struct rule_input *later, struct plan *plan)
     memory_forget_postponed(input.memory);
     input.is_carried_out = true;
     input.forced_by = later->statement;
-    for (size_t i = REMEMBERED_FIRST_RENAME; i <= REMEMBERED_SECOND_RENAME; i++) {
+    for (size_t i = REMEMBERED_SEED_DROP; i <= REMEMBERED_SECOND_RENAME; i++) {
         input.statement = before.statements[i];
         if (input.statement)
             carry_out_one(input, plan, early_done);

@@ -1,6 +1,7 @@
 #include "rules/engine/swap.h"
 
 #include "rules/engine/dbt.h"
+#include "rules/engine/dbt_model.h"
 #include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
@@ -9,44 +10,83 @@
 char *swap_describe_forcing(const struct rule_input *input)
 {
     const struct statement *later = input->forced_by;
-    bool in_time = !later || later->kind == STATEMENT_COMMIT || dbt_renames_from_tmp(later);
+    bool in_time = !later || later->kind == STATEMENT_COMMIT || dbt_renames_from_tmp(later) ||
+                   input->statement->kind == STATEMENT_DROP;
 
     return in_time ? NULL : template_describe(later);
 }
 
+/* backup may be NULL. begin_swap.sql explains it, and the modes. */
 static void add_lock(const struct rule_input *input, struct plan *plan, const char *name,
-                     const char *mode)
+                     const char *mode, const char *backup)
 {
     bool views = rule_is_active(input, "keep-views");
     bool policies = rule_is_active(input, "keep-policies");
+
+    if (plan->begins_swap) {
+        plan_credit_rule(plan);
+        return;
+    }
     char *forced_by = swap_describe_forcing(input);
 
     template_add(input, plan, WHEN_BEFORE, SQL_BEGIN_SWAP,
                  ARGUMENTS(name, mode, argument_of_bool(rule_is_active(input, "swap-lock")),
-                           argument_of_bool(views), argument_of_bool(policies), forced_by));
+                           argument_of_bool(views), argument_of_bool(policies), forced_by, backup));
     if ((views || policies) && !plan->postponed)
         input->memory->flags |= MEMORY_SWAP_UNFINISHED;
+    plan->begins_swap = true;
     free(forced_by);
 }
 
 void swap_begin(const struct rule_input *input, struct plan *plan)
 {
-    if (plan->begins_swap)
-        plan_credit_rule(plan);
-    else
-        add_lock(input, plan, input->statement->tables[0].spelled, "rename");
-    plan->begins_swap = true;
+    add_lock(input, plan, input->statement->tables[0].spelled, "rename", NULL);
 }
 
 void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, const char *name,
                           bool in_current_schema)
 {
-    add_lock(input, plan, name, in_current_schema ? "yield here" : "yield");
+    add_lock(input, plan, name, in_current_schema ? "yield here" : "yield", NULL);
 }
 
-void swap_begin_over_secured(const struct rule_input *input, struct plan *plan)
+/* The backup that dbt makes of the relation whose name the rename gives. The caller frees it. */
+static char *backup_of_new_name(const struct statement *rename)
 {
-    add_lock(input, plan, input->statement->tables[0].spelled, "yield if secured");
+    char *stem = dbt_model_stem(&rename->script->dialect, rename->names[0]);
+    char *name = xformat("%s" DBT_BACKUP_SUFFIX, stem);
+    char *backup = table_name_sibling(rename->tables, name);
+
+    free(stem);
+    free(name);
+    return backup;
+}
+
+void swap_begin_over_new_name(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *rename = input->statement;
+    unsigned flags = input->memory->flags;
+
+    /* The first rename of the swap has freed the name, in this transaction. */
+    if (flags & MEMORY_BACKUP_AWAITS_DROP && dbt_swaps_build(input->memory, rename) &&
+        (flags & MEMORY_SWAP_UNFINISHED || plan->postponed))
+        return;
+    char *name = table_name_sibling(rename->tables, rename->names[0]);
+    char *backup = dbt_renames_from_tmp(rename) ? backup_of_new_name(rename) : NULL;
+
+    add_lock(input, plan, name, rename->tables[0].schema ? "yield" : "yield here", backup);
+    free(name);
+    free(backup);
+}
+
+bool swap_replaces_seed(const struct rule_input *input)
+{
+    return (input->position == POSITION_IN_BLOCK || input->is_carried_out) &&
+           dbt_drops_seed(input->facts->node, input->statement);
+}
+
+void swap_begin_over_seed(const struct rule_input *input, struct plan *plan)
+{
+    add_lock(input, plan, input->statement->tables[0].spelled, "seed", NULL);
 }
 
 bool swap_must_finish_before(const struct statement *statement)

@@ -17,8 +17,17 @@ void swap_begin(const struct rule_input *input, struct plan *plan);
 void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, const char *name,
                           bool in_current_schema);
 
-/* For a DROP. If the table has a part in row security, it is moved aside until the commit. */
-void swap_begin_over_secured(const struct rule_input *input, struct plan *plan);
+/*
+ * The same for the name that a rename gives. If this is a swap's second rename and the first was
+ * committed without it, the swap begins anew from the backup.
+ */
+void swap_begin_over_new_name(const struct rule_input *input, struct plan *plan);
+
+/* Whether the statement drops a seed in the transaction that will create it again. */
+bool swap_replaces_seed(const struct rule_input *input);
+
+/* For such a DROP. If the table has anything to keep, it is moved aside until the commit. */
+void swap_begin_over_seed(const struct rule_input *input, struct plan *plan);
 
 /* The statement that has forced the swap ahead of the commit, for the caller to free, or NULL. */
 char *swap_describe_forcing(const struct rule_input *input);

@@ -1,18 +1,22 @@
 -- Locks a relation that is about to lose its name, with the views and the tables whose policies read
 -- it, and notes their definitions in a setting that ends with the transaction.
 -- args: the relation; the mode; whether to lock in tries, to keep views and to keep policies; the
--- statement that forced the swap early, or null.
+-- statement that forced the swap early, or null; the backup of the relation, or null.
 --
 -- In the mode "rename" the client's rename follows. In the modes "yield" and "yield here" the client
--- wants the name for something else, and only a kept view gives it up. In the mode "yield if secured"
--- the client drops a table that it will make anew.
+-- wants the name for something else, and only a kept view gives it up. In the mode "seed" the
+-- client drops a table that it will make anew.
+--
+-- If the name is free and the backup exists, a swap's first rename has been committed without its
+-- second. The backup is then the relation to be noted.
 DECLARE
-    yields CONSTANT boolean := args[2] <> 'rename';
+    yields boolean := args[2] <> 'rename';
     queued boolean := NOT args[3]::boolean;
     keeps_views boolean := args[4];
     keeps_policies CONSTANT boolean := args[5];
     exclusive CONSTANT boolean := true;
-    label CONSTANT pg_catalog.text := target::text;
+    resumes CONSTANT boolean := target IS NULL;
+    label pg_catalog.text;
     started CONSTANT timestamp with time zone := clock_timestamp();
     attempted timestamp with time zone;
     missed boolean := false;
@@ -27,7 +31,16 @@ DECLARE
     note pg_catalog.jsonb;
     statement pg_catalog.text;
 BEGIN
-    EXIT body WHEN target IS NULL;
+    IF resumes THEN
+        @client_path
+        target := pg_catalog.to_regclass(args[7]);
+        @own_path
+        EXIT body WHEN target IS NULL;
+        EXIT body WHEN NULLIF(current_setting('ddlgate.swaps', true), '')::jsonb
+            @> jsonb_build_array(jsonb_build_object('old', target::oid));
+        yields := false;
+    END IF;
+    label := target::text;
     EXIT body WHEN NOT EXISTS (
         SELECT FROM pg_class
         WHERE oid = target AND relkind IN ('r', 'p', 'v', 'm') AND pg_has_role(relowner, 'USAGE'));
@@ -128,12 +141,16 @@ BEGIN
 
     IF yields THEN
         EXIT body WHEN NOT @gives_way;
-        FOR statement IN
-            SELECT format('ALTER TABLE %s RENAME TO ddlgate_%s', oid::regclass, oid)
-            FROM unnest(target::oid || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = target)) AS oid
-        LOOP
-            @run_statement
-        END LOOP;
+        @move_aside
+    ELSIF resumes THEN
+        -- The definitions must print the relation's own name, so it has that for a moment.
+        statement := format('ALTER TABLE %s RENAME TO %I', target,
+            (parse_ident(args[1]))[cardinality(parse_ident(args[1]))]);
+        @run_statement
+        note := note || jsonb_build_object('name', target::text);
+        @note_dependents
+        statement := format('ALTER TABLE %s RENAME TO %I', target, (parse_ident(label))[2]);
+        @run_statement
     END IF;
     IF has_dependents OR yields OR EXISTS (SELECT FROM pg_class WHERE oid = target AND relrowsecurity)
         OR EXISTS (SELECT FROM pg_policy WHERE NOT polpermissive)
@@ -141,6 +158,7 @@ BEGIN
         ignored := set_config('ddlgate.swaps', (
             COALESCE(NULLIF(current_setting('ddlgate.swaps', true), ''), '[]')::jsonb || note)::text, true);
     END IF;
+    EXIT body WHEN resumes;
     reports := reports || jsonb_build_object('event', 'swap_finished', 'when', 'commit', 'table', label,
         'waited_ms', CASE WHEN missed OR queued THEN 1000 * extract(epoch FROM attempted - started) ELSE 0 END::bigint,
         'locked_ms', (1000 * extract(epoch FROM clock_timestamp() - attempted))::bigint, 'forced_by', args[6]);

@@ -28,13 +28,7 @@ BEGIN
     END LOOP;
 
     FOR place IN 0..jsonb_array_length(notes) - 1 LOOP
-        note := notes -> place;
-        @take_noted_role
-        label := note ->> 'name';
-        target := (note ->> 'old')::oid;
-        successor := to_regclass(label);
-        CONTINUE WHEN successor = target OR pg_table_is_visible(target) IS NULL;
-
+        @open_note
         IF note ?| ARRAY['views', 'policies'] THEN
             @pin_output
         END IF;
@@ -44,7 +38,11 @@ BEGIN
         IF successor IS NOT NULL AND args[2]::boolean THEN
             @carry_policies
         END IF;
+    END LOOP;
 
+    -- A drop may reach another note's relation, so all re-pointing comes first.
+    FOR place IN REVERSE jsonb_array_length(notes) - 1..0 LOOP
+        @open_note
         -- A policy also goes if it reads a view or calls a function that goes with the old relation.
         IF args[2]::boolean AND EXISTS (SELECT FROM pg_policy WHERE NOT polpermissive) THEN
             obstacle := (

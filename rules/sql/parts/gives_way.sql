@@ -1,4 +1,2 @@
--- Whether target is to be moved aside, in the mode of begin_swap.sql that args[2] names.
-(CASE WHEN args[2] = 'yield if secured' THEN EXISTS (
-    SELECT FROM pg_class WHERE oid = target AND relkind = 'r' AND (relrowsecurity OR @reading_policies <> '{}'))
-ELSE @is_kept END)
+-- Whether target is to be moved aside, by the args of begin_swap.sql.
+(args[2] = 'seed' AND @is_worth_keeping OR args[4]::boolean AND @is_kept)

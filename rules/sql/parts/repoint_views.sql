@@ -6,10 +6,10 @@ FOR entry IN
         'pg_rewrite'::regclass AS class, ARRAY(SELECT oid FROM pg_rewrite WHERE ev_class = v.oid) AS objects
     FROM jsonb_to_recordset(NULLIF(note -> 'views', 'null'))
             AS v (oid oid, kind text, obstacle text[], version text, definition text, rules jsonb, reads oid[]),
-        LATERAL (SELECT reloptions, relowner FROM pg_class WHERE oid = v.oid OFFSET 0) AS c,
+        LATERAL (SELECT relname, reloptions, relowner FROM pg_class WHERE oid = v.oid OFFSET 0) AS c,
         LATERAL (SELECT oid, xmin FROM pg_rewrite WHERE ev_class = v.oid AND rulename = '_RETURN' OFFSET 0) AS r
-    -- A hook may have replaced or dropped the view since.
-    WHERE r.xmin::text = v.version AND EXISTS (
+    -- A hook may have replaced or dropped the view since, or taken its name.
+    WHERE c.relname <> 'ddlgate_' || v.oid AND r.xmin::text = v.version AND EXISTS (
         SELECT FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid AND refobjid = target OFFSET 0)
 LOOP
     obstacle := entry.obstacle;

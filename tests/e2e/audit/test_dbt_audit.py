@@ -94,7 +94,7 @@ def test_what_dbt_drops_outright_is_reported_and_restored(db, proxy, dbt_project
     )
     project.run(db)
     db.sql("""set search_path = shop;
-        create index on_codes on codes (id); create view of_codes as table codes;
+        create index on_codes on codes (id);
         create index on_stored on stored (id) where id > 7; create view of_stored as table stored;
         create function f() returns setof orders language sql as 'table shop.orders';
         create trigger t before update on orders for each row
@@ -105,7 +105,6 @@ def test_what_dbt_drops_outright_is_reported_and_restored(db, proxy, dbt_project
     project.run(proxy, "build", "--full-refresh")
 
     assert [name for _, _, name in losses(proxy)] == [
-        "shop.of_codes",
         "shop.of_stored",
         "shop.on_codes",
         "shop.on_stored",

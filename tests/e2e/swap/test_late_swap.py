@@ -3,7 +3,7 @@
 import pytest
 
 from support import messages
-from support.comparison import succeed
+from support.comparison import send_each, succeed
 from support.messages import SYNC, extended
 from support.pgbouncer import transaction_pooler
 from support.rebuild import (
@@ -209,6 +209,53 @@ def test_under_autocommit_another_statement_finds_the_first_rename_done(compare,
     create, first, second = build()
 
     assert compare.statements(OLD, create, first, between, second, send=send, **AS_DBT).errors == []
+
+
+def test_under_autocommit_the_first_rename_outlives_a_failed_one(compare, send):
+    create, first, second = build()
+    failing = "alter table s.missing rename to y"
+
+    replies = compare.statements(
+        OLD, create, first, failing, second, "table s.x", send=send, **AS_DBT
+    )
+
+    assert (replies.sqlstates, replies.rows) == (["42P01"], NEW_ROWS)
+
+
+CREATE, FIRST, SECOND = build()
+PARTITIONED = [
+    "create table s.x__dbt_tmp (a int, b text) partition by list (a)",
+    "create table s.part partition of s.x__dbt_tmp default",
+    "insert into s.x__dbt_tmp values (2, 'new')",
+]
+
+
+@pytest.mark.parametrize(
+    ("texts", "disabled"),
+    [
+        ([CREATE, FIRST, "select 1", SECOND], []),
+        ([CREATE, FIRST, "select 1 / 0", SECOND], []),
+        ([CREATE, "begin", FIRST, "commit", "begin", SECOND, "commit"], []),
+        ([*PARTITIONED, FIRST, SECOND], []),
+        ([CREATE, FIRST, SECOND], ["--disable", "late-swap"]),
+    ],
+    ids=["statement between", "error between", "two blocks", "partitioned", "no late-swap"],
+)
+def test_renames_that_commit_apart_keep_views_and_row_security(
+    db, start_proxy, send, texts, disabled
+):
+    db.sql(
+        f"{OLD}; create view s.v as table s.x; alter table s.x enable row level security;"
+        "create policy few on s.x using (exists (select from s.v where s.v.a = s.x.a))"
+    )
+    policies = db.sql("table pg_policies")
+    wire = start_proxy(db, *disabled).wire(**AS_DBT)
+
+    replies = send_each(wire, [*texts, drop_backup()], send)
+
+    assert set(replies.sqlstates) <= {"22012"}
+    assert (db.sql("table s.v"), db.sql("table pg_policies")) == ([(2, "new")], policies)
+    assert db.value("select relrowsecurity from pg_class where oid = 's.x'::regclass")
 
 
 def test_a_rollback_leaves_the_old_table_with_its_names(db, proxy, send):

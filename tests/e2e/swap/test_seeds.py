@@ -1,0 +1,110 @@
+"""A seed's full refresh drops the live table, and yet keeps its views and its row security."""
+
+import pytest
+
+from support.comparison import succeed
+from support.rebuild import OLD
+from support.swap import AS_DBT, commented
+
+VIEW = f"{OLD}; create view s.v as select a, b from s.x"
+SECURE = "alter table s.x enable row level security; create policy few on s.x using (a = 1)"
+DROP = 'drop table if exists "s"."x" cascade'
+CREATE = 'create table "s"."x" (a int, b text)'
+LOAD = """insert into "s"."x" values (2, 'new')"""
+RELATIONS = "select relname from pg_class where relnamespace = 's'::regnamespace order by 1"
+IS_SECURED = "select relrowsecurity from pg_class where oid = 's.x'::regclass"
+
+
+def as_seed(*texts):
+    return [commented(sql, "seed.shop.x") for sql in texts]
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_dbt_loses_views_and_row_security_only_directly(db, proxy, dbt_project, autocommit):
+    """The seed y has an alias, and a policy that would refuse dbt's own rows."""
+    seeds = [{"name": "aliased", "config": {"alias": "y"}}]
+    project = dbt_project(
+        {
+            "seeds/x.csv": "a,b\n2,new\n",
+            "seeds/aliased.csv": "a\n1\n2\n",
+            "seeds/schema.yml": {"version": 2, "seeds": seeds},
+        }
+    )
+    db.sql(f"{VIEW}; create table s.y (a int); {SECURE.replace('s.x', 's.y')}")
+    db.sql("alter table s.y force row level security")
+    refresh = ("seed", "--full-refresh")
+
+    for _ in range(2):
+        project.run(proxy, *refresh, schema="s", autocommit=autocommit)
+        assert (db.sql("table s.v"), db.sql("table s.y")) == ([(2, "new")], [(1,)])
+        assert db.value("select count(*) from s.y", user="postgres") == 2
+    assert db.sql(RELATIONS) == [("v",), ("x",), ("y",)]
+    assert proxy.events("rewrite_skipped") == []
+
+    project.run(db, *refresh, schema="s", autocommit=autocommit)
+    assert (db.sql(RELATIONS), db.sql("table s.y")) == ([("x",), ("y",)], [(1,), (2,)])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["begin", DROP, CREATE, LOAD, "commit"],
+        [DROP, CREATE, LOAD],
+        [DROP, "begin", CREATE, LOAD, "commit"],
+    ],
+    ids=["transaction", "autocommit", "autocommit with begin"],
+)
+def test_each_way_of_committing_keeps_both(db, proxy, send, texts):
+    db.sql(f"{VIEW}; {SECURE}")
+
+    succeed(proxy.wire(**AS_DBT), *as_seed(*texts), send=send)
+
+    assert (db.sql("table s.v"), db.value(IS_SECURED)) == ([(2, "new")], True)
+    assert db.sql(RELATIONS) == [("v",), ("x",)]
+
+
+def test_under_autocommit_the_old_seed_stays_if_the_new_one_cannot_be_made(db, proxy, send):
+    """Or the next run would make it without row security."""
+    db.sql(f"{VIEW}; {SECURE}")
+    wire = proxy.wire(**AS_DBT)
+    succeed(wire, *as_seed(DROP), send=send)
+
+    assert send(wire, CREATE.replace("text", "no_such_type")).sqlstates == ["42704"]
+
+    assert succeed(wire, "table s.v").rows == [(b"1", b"old")]
+    assert db.value(IS_SECURED)
+
+
+def test_under_autocommit_a_hooks_drop_of_another_table_happens_at_once(db, proxy):
+    db.sql(f"{OLD}; create table s.y (); create view s.v as table s.y")
+    texts = [DROP, CREATE, LOAD, DROP.replace('"x"', '"y"')]
+    rendered = [sql.replace('"s"', f'"{db.dbname}"."s"') for sql in texts]
+
+    succeed(proxy.wire(**AS_DBT), *as_seed(*rendered))
+
+    assert db.sql(RELATIONS) == [("x",)]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "create view s.w as select b from s.x",
+        "create materialized view s.m as table s.x",
+        "create statistics s.both_columns on a, b from s.x",
+        "create sequence s.numbers owned by s.x.a",
+        "create unique index u on s.x (a); create table if not exists s.child (a int);"
+        " alter table s.child add constraint k foreign key (a) references s.x (a)",
+        "create or replace function s.f() returns setof s.x language sql as 'table s.x'",
+    ],
+    ids=lambda hook: hook[:24],
+)
+def test_a_hook_makes_again_what_the_drop_would_have_taken(db, proxy, hook):
+    texts = as_seed("begin", DROP, CREATE, LOAD, hook, "commit")
+    wire = proxy.wire(**AS_DBT)
+    db.sql(f"{VIEW}; {hook}")
+    before = db.sql(RELATIONS)
+
+    succeed(wire, *texts)
+
+    assert (db.sql(RELATIONS), db.sql("table s.v")) == (before, [(2, "new")])
+    assert proxy.events("view_not_kept") == []
