@@ -79,15 +79,20 @@ static void read_constraint_names(struct cursor *cursor, struct statement *state
     }
 }
 
-bool read_create(struct cursor *cursor, struct statement *statement)
+static void take_persistence(struct cursor *cursor, struct statement *statement)
 {
     static const char *const scopes[] = {"global", "local", "unlogged", NULL};
     static const char *const temporary[] = {"temporary", "temp", NULL};
 
-    cursor_take(cursor, "or replace");
     cursor_take_any(cursor, scopes);
     if (cursor_take_any(cursor, temporary))
         statement->clauses |= CLAUSE_TEMPORARY;
+}
+
+bool read_create(struct cursor *cursor, struct statement *statement)
+{
+    cursor_take(cursor, "or replace");
+    take_persistence(cursor, statement);
     cursor_take(cursor, "recursive");
     if (!take_relation_kind(cursor, statement))
         return false;
@@ -97,6 +102,50 @@ bool read_create(struct cursor *cursor, struct statement *statement)
     if (take_clause(cursor, statement, "(", CLAUSE_COLUMN_LIST))
         read_constraint_names(cursor, statement);
     return true;
+}
+
+bool read_select_into(struct cursor *cursor, struct statement *statement)
+{
+    static const char *const ahead_of_label[] = {"as", ".", NULL};
+
+    while (!cursor_take(cursor, "into")) {
+        if (cursor_at_end(cursor) || cursor_sees(cursor, "insert into") ||
+            cursor_sees(cursor, "merge into"))
+            return false;
+        cursor_take_any(cursor, ahead_of_label);
+        if (!cursor_skip_item(cursor))
+            return false;
+    }
+    struct cursor ahead = *cursor;
+
+    /* A schema may be called temp. */
+    if (cursor_skip_item(&ahead) && !cursor_sees(&ahead, "."))
+        take_persistence(cursor, statement);
+    cursor_take(cursor, "table");
+    return take_table(cursor, statement);
+}
+
+/* These share their names with tables and views, or with the row types of those. */
+static const char *const OTHER_KINDS[] = {"sequence", "type", "domain", "foreign table", NULL};
+
+bool read_other_create(struct cursor *cursor, struct statement *statement)
+{
+    cursor_take(cursor, "unlogged");
+    if (!cursor_take_any(cursor, OTHER_KINDS))
+        return false;
+    cursor_take(cursor, "if not exists");
+    return take_table(cursor, statement);
+}
+
+bool read_other_move(struct cursor *cursor, struct statement *statement)
+{
+    if (!cursor_take_any(cursor, OTHER_KINDS) && !cursor_take(cursor, "index") &&
+        !take_relation_kind(cursor, statement))
+        return false;
+    return take_altered_relation(cursor, statement) &&
+           (cursor_take(cursor, "rename to") ||
+            take_clause(cursor, statement, "set schema", CLAUSE_SET_SCHEMA)) &&
+           take_name(cursor, statement);
 }
 
 bool read_create_index(struct cursor *cursor, struct statement *statement)
@@ -186,6 +235,13 @@ static bool take_list(struct cursor *cursor, struct statement *statement, form_r
             return false;
     } while (cursor_take(cursor, ","));
     return true;
+}
+
+bool read_other_drop(struct cursor *cursor, struct statement *statement)
+{
+    return cursor_take_any(cursor, OTHER_KINDS) &&
+           take_clause(cursor, statement, "if exists", CLAUSE_IF_EXISTS) &&
+           take_list(cursor, statement, take_table);
 }
 
 bool read_drop_index(struct cursor *cursor, struct statement *statement)

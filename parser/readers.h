@@ -9,7 +9,8 @@ typedef bool form_reader(struct cursor *cursor, struct statement *statement);
 /* read_ddl.c */
 form_reader read_rename, read_alter_table, read_create, read_create_index, read_create_policy,
     read_create_statistics, read_drop, read_drop_index, read_grant, read_comment;
-form_reader read_definition, read_default_privileges;
+form_reader read_definition, read_default_privileges, read_select_into, read_other_create,
+    read_other_move, read_other_drop;
 
 /* read_data.c */
 form_reader read_vacuum, read_analyze, read_cluster, read_write, read_list_columns,

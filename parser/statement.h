@@ -18,6 +18,7 @@ enum statement_kind {
     STATEMENT_CREATE_STATISTICS, /* tables: the one described */
     STATEMENT_CREATE_POLICY,     /* tables: the one guarded */
     STATEMENT_DEFINE,            /* an object that is no table. tables: its name; names: its kind */
+    STATEMENT_USE_NAME,          /* of a sequence or the like. tables: its name; names: a new one */
     STATEMENT_DROP,              /* tables: the only relation */
     STATEMENT_DROP_INDEX,        /* tables: the indexes */
     STATEMENT_GRANT,             /* or REVOKE. tables: the only one, or else names: the schemas */
@@ -69,6 +70,7 @@ enum clause {
     CLAUSE_PARAMETER = 1 << 14, /* $1 and the like */
     CLAUSE_ONLY = 1 << 15,      /* a VACUUM leaves out partitions, or all tables */
     CLAUSE_UNIQUE = 1 << 16,
+    CLAUSE_SET_SCHEMA = 1 << 17, /* the new name is that of a schema */
 };
 
 struct statement {

@@ -3,6 +3,7 @@
  * dbt believes them gone, so a kept view gives way to any statement of dbt's that wants its name.
  */
 #include "rules/engine/dbt.h"
+#include "rules/engine/other_names.h"
 #include "rules/engine/swap.h"
 #include "rules/rules.h"
 
@@ -28,11 +29,12 @@ static void apply(const struct rule_input *input, struct plan *plan)
         swap_begin_over_seed(input, plan);
     else if ((creates || drops) && !is_scratch_name(table->name))
         swap_begin_over_kept(input, plan, table->spelled, creates && !table->schema);
+    swap_begin_over_other_names(input, plan);
 }
 
 const struct rule RULE_KEEP_VIEWS = {
     .name = "keep-views",
-    .kinds = KIND(RENAME) | KIND(CREATE) | SWAP_FINISHING_KINDS,
+    .kinds = KIND(RENAME) | OTHER_NAME_KINDS | SWAP_FINISHING_KINDS,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

@@ -31,11 +31,15 @@ sql_tentative_blocks = [
 sql_blocks += sql_tentative_blocks
 
 # Wrapped in parts/quick_frame.sql, each with the nested block that runs otherwise.
-sql_quick_blocks = {'try_model_lock': 'await_model', 'try_share_catalog': 'share_catalog'}
+sql_quick_blocks = {
+  'try_model_lock': 'await_model',
+  'try_other_name': 'begin_swap',
+  'try_share_catalog': 'share_catalog',
+}
 
 # Blocks that another block executes. Each takes the place of its name behind an @, wrapped in
 # parts/frame.sql and parts/run_nested.sql.
-sql_nested_blocks = ['await_model', 'list_inventory', 'share_catalog']
+sql_nested_blocks = ['await_model', 'begin_swap', 'list_inventory', 'share_catalog']
 
 # Sent as they are.
 sql_statements = [
@@ -115,7 +119,7 @@ endforeach
 foreach path : sql_nested_blocks
   text = sql['parts/frame'].replace('@body', sql[path]).replace('@on_error', '')
   text = text.replace('@arguments', 'pg_catalog.current_setting(\'ddlgate.arguments\')')
-  sql += {path: sql['parts/run_nested'].replace('@block', text.replace('$ddlgate$', '$nested$'))}
+  sql += {'nested' / path: sql['parts/run_nested'].replace('@block', text.replace('$ddlgate$', '$nested$'))}
 endforeach
 
 foreach path, otherwise : sql_quick_blocks
@@ -127,7 +131,10 @@ sql_texts = configuration_data()
 foreach path : sql_sent
   text = path in sql_blocks ? sql['parts/frame'].replace('@body', sql[path]) : sql[path]
   text = text.replace('@on_error', path in sql_tentative_blocks ? 'RAISE SQLSTATE \'DG002\';' : '')
-  foreach part : sql_nested_blocks + sql_parts
+  foreach nested : sql_nested_blocks
+    text = text.replace('@' + nested, sql['nested' / nested])
+  endforeach
+  foreach part : sql_parts
     text = text.replace('@' + fs.name(part), sql[part])
   endforeach
   sql_texts.set_quoted('SQL_' + fs.name(path).to_upper(), text.replace('\\', '\\\\'))
@@ -144,6 +151,7 @@ engine_sources = files(
   'engine/loss.c',
   'engine/memory.c',
   'engine/model_locks.c',
+  'engine/other_names.c',
   'engine/plan.c',
   'engine/planner.c',
   'engine/retry.c',

@@ -45,6 +45,16 @@ static void take_of_kept(const struct rule_input *input, struct plan *plan, unsi
     free(sibling);
 }
 
+static void take_of_other_names(const struct rule_input *input, struct plan *plan, unsigned scope)
+{
+    struct other_names names = other_names_of(input->statement);
+
+    for (size_t i = 0; i < names.count; i++)
+        add_block(input, plan, WHEN_EARLY, scope,
+                  (struct victim){.relation = names.items[i].spelled, .only_view = true});
+    other_names_free(&names);
+}
+
 static void take_of_columns(const struct rule_input *input, struct plan *plan, unsigned scope)
 {
     const struct statement *statement = input->statement;
@@ -67,6 +77,8 @@ void inventory_take(const struct rule_input *input, struct plan *plan, unsigned 
     const struct statement *statement = input->statement;
     const struct table_name *table = statement->tables;
 
+    if (rule_is_active(input, "keep-views"))
+        take_of_other_names(input, plan, scope);
     if (dbt_renames_from_tmp(statement) && !(input->memory->flags & MEMORY_BACKUP_AWAITS_DROP))
         take_of_kept(input, plan, scope, statement->names[0]);
     else if (dbt_is_tmp(table->name) || dbt_is_backup(table->name) ||

@@ -1,9 +1,10 @@
 /* The block that lists what a statement is about to destroy, which audit and cascade share. */
 #pragma once
 
+#include "rules/engine/other_names.h"
 #include "rules/engine/rule.h"
 
-#define INVENTORY_KINDS (KIND(RENAME) | KIND(DROP) | KIND(CREATE) | KIND(ALTER_TABLE))
+#define INVENTORY_KINDS (KIND(RENAME) | KIND(DROP) | OTHER_NAME_KINDS)
 
 enum inventory_scope {
     INVENTORY_OWN_PARTS = 1 << 0,

@@ -2,10 +2,17 @@
 
 #include "rules/engine/dbt.h"
 #include "rules/engine/dbt_model.h"
+#include "rules/engine/other_names.h"
 #include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
 #include <stdlib.h>
+
+/* Three arguments of begin_swap.sql. */
+#define ACTIVE_RULES(input)                                                                        \
+    argument_of_bool(rule_is_active(input, "swap-lock")),                                          \
+        argument_of_bool(rule_is_active(input, "keep-views")),                                     \
+        argument_of_bool(rule_is_active(input, "keep-policies"))
 
 char *swap_describe_forcing(const struct rule_input *input)
 {
@@ -20,8 +27,7 @@ char *swap_describe_forcing(const struct rule_input *input)
 static void add_lock(const struct rule_input *input, struct plan *plan, const char *name,
                      const char *mode, const char *backup)
 {
-    bool views = rule_is_active(input, "keep-views");
-    bool policies = rule_is_active(input, "keep-policies");
+    bool keeps = rule_is_active(input, "keep-views") || rule_is_active(input, "keep-policies");
 
     if (plan->begins_swap) {
         plan_credit_rule(plan);
@@ -30,9 +36,8 @@ static void add_lock(const struct rule_input *input, struct plan *plan, const ch
     char *forced_by = swap_describe_forcing(input);
 
     template_add(input, plan, WHEN_BEFORE, SQL_BEGIN_SWAP,
-                 ARGUMENTS(name, mode, argument_of_bool(rule_is_active(input, "swap-lock")),
-                           argument_of_bool(views), argument_of_bool(policies), forced_by, backup));
-    if ((views || policies) && !plan->postponed)
+                 ARGUMENTS(name, mode, ACTIVE_RULES(input), forced_by, backup));
+    if (keeps && !plan->postponed)
         input->memory->flags |= MEMORY_SWAP_UNFINISHED;
     plan->begins_swap = true;
     free(forced_by);
@@ -47,6 +52,21 @@ void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, con
                           bool in_current_schema)
 {
     add_lock(input, plan, name, in_current_schema ? "yield here" : "yield", NULL);
+}
+
+void swap_begin_over_other_names(const struct rule_input *input, struct plan *plan)
+{
+    struct other_names names = other_names_of(input->statement);
+
+    for (size_t i = 0; i < names.count; i++) {
+        const struct other_name *name = &names.items[i];
+
+        template_add(input, plan, WHEN_BEFORE, SQL_TRY_OTHER_NAME,
+                     ARGUMENTS(name->spelled, name->in_current_schema ? "yield here" : "yield",
+                               ACTIVE_RULES(input), NULL, NULL, name->neighbour));
+        input->memory->flags |= MEMORY_SWAP_UNFINISHED;
+    }
+    other_names_free(&names);
 }
 
 /* The backup that dbt makes of the relation whose name the rename gives. The caller frees it. */

@@ -23,6 +23,9 @@ void swap_begin_over_kept(const struct rule_input *input, struct plan *plan, con
  */
 void swap_begin_over_new_name(const struct rule_input *input, struct plan *plan);
 
+/* The same for each name that other_names.h finds in the statement. */
+void swap_begin_over_other_names(const struct rule_input *input, struct plan *plan);
+
 /* Whether the statement drops a seed in the transaction that will create it again. */
 bool swap_replaces_seed(const struct rule_input *input);
 

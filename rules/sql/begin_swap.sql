@@ -1,7 +1,8 @@
 -- Locks a relation that is about to lose its name, with the views and the tables whose policies read
 -- it, and notes their definitions in a setting that ends with the transaction.
 -- args: the relation; the mode; whether to lock in tries, to keep views and to keep policies; the
--- statement that forced the swap early, or null; the backup of the relation, or null.
+-- statement that forced the swap early, or null; the backup of the relation, or null; a table in whose
+-- schema the relation must be, or null.
 --
 -- In the mode "rename" the client's rename follows. In the modes "yield" and "yield here" the client
 -- wants the name for something else, and only a kept view gives it up. In the mode "seed" the
@@ -49,6 +50,12 @@ BEGIN
         statement := pg_catalog.current_schema();
         @own_path
         EXIT body WHEN (pg_identify_object('pg_class'::regclass, target, 0)).schema IS DISTINCT FROM quote_ident(statement);
+    END IF;
+    IF args[8] IS NOT NULL THEN
+        @client_path
+        relation_oid := pg_catalog.to_regclass(args[8]);
+        @own_path
+        EXIT body WHEN (SELECT count(DISTINCT relnamespace) > 1 FROM pg_class WHERE oid IN (target, relation_oid));
     END IF;
     IF yields THEN
         EXIT body WHEN NOT @gives_way;

@@ -8,6 +8,7 @@ DECLARE
     tie pg_catalog.record;
     wanted boolean;
 BEGIN
+    EXIT body WHEN target IS NULL;
     SELECT relkind, relpersistence, relhassubclass, reltype, reltoastrelid,
         (SELECT typarray FROM pg_type WHERE oid = reltype), own AND (
             relacl IS NOT NULL OR relrowsecurity OR relforcerowsecurity OR relkind IN ('r', 'p') AND relreplident <> 'd'

@@ -20,7 +20,8 @@ static char *summary(const char *sql, struct dialect dialect)
         [STATEMENT_RESET_ALL] = "reset",      [STATEMENT_DEALLOCATE] = "deallocate",
         [STATEMENT_BEGIN] = "begin",          [STATEMENT_COMMIT] = "commit",
         [STATEMENT_ROLLBACK] = "rollback",    [STATEMENT_SAVEPOINT] = "savepoint",
-        [STATEMENT_RELEASE] = "release",      [STATEMENT_ROLLBACK_TO] = "recover",
+        [STATEMENT_USE_NAME] = "name",        [STATEMENT_RELEASE] = "release",
+        [STATEMENT_ROLLBACK_TO] = "recover",
     };
     struct script *script = parse_as(sql, dialect);
     struct buffer text = {0};
@@ -160,7 +161,7 @@ TEST(only_the_rename_of_a_relation_is_a_rename)
                  "0:rename .x x__dbt_backup");
     assert_reads("alter table only (x) rename to y__dbt_backup", "0:rename .x y__dbt_backup");
     assert_reads("alter table x rename column a to a__dbt_backup", "0:alter .x");
-    assert_reads("alter index x rename to x__dbt_backup", "");
+    assert_reads("alter index x rename to x__dbt_backup", "0:name .x x__dbt_backup");
 }
 
 TEST(a_backups_suffix_counts_even_past_63_bytes)

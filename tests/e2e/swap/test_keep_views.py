@@ -198,6 +198,72 @@ def test_a_kept_view_yields_and_its_dependents_follow(db, start_proxy, send, tex
     assert sorted(relations(db)) == ["above", "v", "x"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "select 7 as n into s.v",
+        "with w as (select 7 as into) select w.into into unlogged table s.v from w",
+        "create sequence s.v",
+        "create sequence if not exists s.v; select nextval('s.v')",
+        "create type s.v as (n int)",
+        "create type s.v as enum ('a')",
+        "create domain s.v as int",
+        "create foreign table if not exists s.v (n int) server far",
+        "create index v on s.x (a)",
+        "set search_path = public, s; create unique index if not exists v on x (a)",
+        "alter table s.x add constraint v primary key (a)",
+        "create table s.t (n int constraint v unique)",
+        "create index i on s.x (a); alter index s.i rename to v",
+        "create domain s.d as int; alter domain s.d rename to v",
+        "create table public.v (); alter table public.v set schema s",
+        "create view public.v as select 1; alter view public.v set schema s",
+        "drop sequence if exists s.v",
+        "drop index if exists s.i, s.v",
+    ],
+)
+def test_a_kept_view_yields_to_any_object_of_its_name(db, proxy, send, text):
+    db.admin("create foreign data wrapper w; create server far foreign data wrapper w")
+    db.admin("grant usage on foreign server far to dbt")
+    outcomes = []
+
+    for endpoint in (db, proxy):
+        db.sql(f"drop schema if exists s cascade; {VIEW}")
+        rebuild(endpoint)
+        replies = succeed(endpoint.wire(**AS_DBT), *text.split("; "), send=send)
+        outcomes.append((replies.tags, relations(db)))
+
+    assert outcomes[0] == outcomes[1]
+    assert proxy.wait_for("kept_replaced")["name"] == "s.v"
+
+
+def test_a_kept_view_yields_to_an_index_of_a_model_that_is_being_swapped(db, proxy):
+    db.sql(VIEW)
+    rebuild(proxy)
+
+    rebuild(proxy, "create index if not exists v on s.x (a)")
+
+    assert relations(db) == {"x": "r", "v": "i"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "select 1 into temp v",
+        "create temp sequence v",
+        "create temp table t (a int); create index v on t (a)",
+        "with w as (select 1) insert into v values (1, 'x')",
+        "alter table x add constraint v check (a > 0)",
+    ],
+)
+def test_a_kept_view_stays_if_its_name_is_not_needed(db, proxy, text):
+    db.sql(VIEW)
+    rebuild(proxy)
+
+    succeed(proxy.wire(search_path="s", **AS_DBT), *text.split("; "))
+
+    assert relations(db) == {"x": "r", "v": "v"}
+
+
 def test_what_depends_on_a_kept_view_yields_too(db, proxy):
     db.sql(f"{VIEW}; create materialized view s.m as table s.v; create index i on s.m (a)")
     rebuild(proxy)
