@@ -6,6 +6,7 @@
 #include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Three arguments of begin_swap.sql. */
@@ -104,9 +105,25 @@ bool swap_replaces_seed(const struct rule_input *input)
            dbt_drops_seed(input->facts->node, input->statement);
 }
 
+/*
+ * A reader may hold another role's view or table that the old seed's drop needs, and wait for the
+ * seed. The old seed then outlives the commit under a name that is known here, and is dropped next.
+ */
 void swap_begin_over_seed(const struct rule_input *input, struct plan *plan)
 {
-    add_lock(input, plan, input->statement->tables[0].spelled, "seed", NULL);
+    static const struct deferred_kind late_drop = {.failed_event = "rewrite_skipped"};
+    const struct table_name *table = input->statement->tables;
+    char *name = xformat("ddlgate_seed_%" PRIx64, lock_key_hash(0, slice_of(table->name)));
+    char *backup = table_name_sibling(table, name);
+    char *drop = xformat("DROP TABLE IF EXISTS %s CASCADE", backup);
+
+    if (!plan->begins_swap && input->facts->can_defer)
+        template_add(input, plan, WHEN_TRANSACTION_ENDS, SQL_RUN_IN_TRIES, ARGUMENTS(backup, drop))
+            ->deferred = &late_drop;
+    add_lock(input, plan, table->spelled, "seed", input->facts->can_defer ? backup : NULL);
+    free(name);
+    free(backup);
+    free(drop);
 }
 
 bool swap_must_finish_before(const struct statement *statement)

@@ -6,7 +6,8 @@
 --
 -- In the mode "rename" the client's rename follows. In the modes "yield" and "yield here" the client
 -- wants the name for something else, and only a kept view gives it up. In the mode "seed" the
--- client drops a table that it will make anew.
+-- client drops a table that it will make anew, and the backup is a name that the table may keep
+-- beyond the commit.
 --
 -- If the name is free and the backup exists, a swap's first rename has been committed without its
 -- second. The backup is then the relation to be noted.
@@ -16,7 +17,7 @@ DECLARE
     keeps_views boolean := args[4];
     keeps_policies CONSTANT boolean := args[5];
     exclusive CONSTANT boolean := true;
-    resumes CONSTANT boolean := target IS NULL;
+    resumes CONSTANT boolean := target IS NULL AND args[2] <> 'seed';
     label pg_catalog.text;
     started CONSTANT timestamp with time zone := clock_timestamp();
     attempted timestamp with time zone;
@@ -36,11 +37,11 @@ BEGIN
         @client_path
         target := pg_catalog.to_regclass(args[7]);
         @own_path
-        EXIT body WHEN target IS NULL;
-        EXIT body WHEN NULLIF(current_setting('ddlgate.swaps', true), '')::jsonb
+        EXIT body WHEN target IS NULL OR NULLIF(current_setting('ddlgate.swaps', true), '')::jsonb
             @> jsonb_build_array(jsonb_build_object('old', target::oid));
         yields := false;
     END IF;
+    EXIT body WHEN target IS NULL;
     label := target::text;
     EXIT body WHEN NOT EXISTS (
         SELECT FROM pg_class
@@ -145,10 +146,12 @@ BEGIN
         END IF;
         queued := queued OR cardinality(early) > 80 + 2 * cardinality(views);
     @tries_end
+    ignored := set_config('lock_timeout', client_timeout, true);
 
     IF yields THEN
         EXIT body WHEN NOT @gives_way;
         @move_aside
+        note := note || jsonb_build_object('backup', CASE args[2] WHEN 'seed' THEN args[7] END);
     ELSIF resumes THEN
         -- The definitions must print the relation's own name, so it has that for a moment.
         statement := format('ALTER TABLE %s RENAME TO %I', target,

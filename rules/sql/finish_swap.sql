@@ -61,7 +61,21 @@ BEGIN
         IF (note ->> 'yields')::boolean THEN
             obstacle := ARRAY[(pg_identify_object('pg_class'::regclass, target, 0)).type];
             statement := format('DROP %s %s CASCADE', obstacle[1], target);
-            @run_statement
+            -- An old seed that others are in the way of is dropped after the commit.
+            DECLARE
+                backup CONSTANT text[] := CASE WHEN obstacle[1] = 'table' AND to_regclass(note ->> 'backup') IS NULL
+                    THEN parse_ident(note ->> 'backup') END;
+            BEGIN
+                ignored := set_config('lock_timeout', CASE WHEN backup IS NULL THEN client_timeout ELSE '1ms' END, true);
+                @run_statement
+                ignored := set_config('lock_timeout', client_timeout, true);
+            EXCEPTION WHEN lock_not_available THEN
+                IF backup IS NULL THEN
+                    RAISE;
+                END IF;
+                statement := format('ALTER TABLE %s RENAME TO %I', target, backup[cardinality(backup)]);
+                @run_statement
+            END;
             IF obstacle[1] <> 'table' THEN
                 reports := reports || jsonb_build_object('event', 'kept_replaced', 'when', 'commit',
                     'name', label, 'kind', obstacle[1]);

@@ -2,8 +2,9 @@
 
 import pytest
 
+from support import messages
 from support.comparison import succeed
-from support.rebuild import OLD
+from support.rebuild import OLD, reading, try_to_read
 from support.swap import AS_DBT, commented
 
 VIEW = f"{OLD}; create view s.v as select a, b from s.x"
@@ -108,3 +109,43 @@ def test_a_hook_makes_again_what_the_drop_would_have_taken(db, proxy, hook):
 
     assert (db.sql(RELATIONS), db.sql("table s.v")) == (before, [(2, "new")])
     assert proxy.events("view_not_kept") == []
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "create view s.theirs as table s.x; grant select on s.theirs to dbt",
+        "create table s.theirs (a int); grant select on s.theirs to dbt;"
+        "alter table s.theirs enable row level security;"
+        "create policy listed on s.theirs using (a in (select a from s.x))",
+    ],
+    ids=["view", "policy"],
+)
+def test_a_reader_of_what_cannot_be_kept_does_not_deadlock_with_the_seed(db, proxy, theirs):
+    """It locks another role's relation, which the old table's drop needs, and then waits."""
+    db.sql(VIEW)
+    db.admin(theirs)
+    wire, reader = proxy.wire(**AS_DBT), db.wire()
+    succeed(wire, *as_seed("begin", DROP, CREATE, LOAD))
+    reader.send(messages.query("table s.theirs"))
+    db.wait_until_blocked(reader.pid)
+
+    succeed(wire, "commit")
+
+    assert reader.read_until().errors == []
+    assert set(db.sql(RELATIONS)) - {("theirs",)} == {("v",), ("x",)}
+    assert db.sql("table s.v") == [(2, "new")]
+
+
+def test_the_drop_waits_for_a_table_that_refers_to_the_seed(db, proxy):
+    """The reader that gives up makes the wait outlast a first try for the seed's own locks."""
+    db.sql(f"{VIEW}; alter table s.x add unique (a); create table s.y (a int references s.x (a))")
+    report, wire = reading(db, "s.y"), proxy.wire(**AS_DBT)
+
+    wire.send(messages.query(";".join(as_seed("begin", DROP, CREATE, LOAD, "commit"))))
+    db.wait_until_blocked(wire.pid)
+    assert try_to_read(db, "s.y", patience="300ms").sqlstates == ["55P03"]
+    report.close()
+
+    assert wire.read_until().errors == []
+    assert db.sql("table s.v") == [(2, "new")]
