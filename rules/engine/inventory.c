@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define FIXED_ARGUMENTS 4
+#define FIXED_ARGUMENTS 5
 
 struct victim {
     const char *relation;
@@ -25,6 +25,8 @@ static void add_block(const struct rule_input *input, struct plan *plan, enum wh
     values[1] = argument_of_bool(scope & INVENTORY_OWN_PARTS);
     values[2] = argument_of_bool(scope & INVENTORY_DEPENDENTS);
     values[3] = argument_of_bool(victim.only_view);
+    values[4] = argument_of_bool(dbt_renames_to_backup(input->statement) &&
+                                 rule_is_active(input, "swap-lock"));
     for (size_t i = 0; i < victim.column_count; i++)
         values[FIXED_ARGUMENTS + i] = victim.columns[i];
     template_add(input, plan, when, SQL_TAKE_INVENTORY, (struct arguments){values, count})->flags |=

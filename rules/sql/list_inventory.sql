@@ -2,7 +2,7 @@
 -- make it again. proxy/audit/ledger.h lists the fields. No code of a user's may run in this block.
 -- args: those of take_inventory.sql, but the fourth says whether target has grants or switches.
 DECLARE
-    columns CONSTANT pg_catalog.text[] := NULLIF(args[5:], '{}');
+    columns CONSTANT pg_catalog.text[] := NULLIF(args[6:], '{}');
     -- How long a definition may wait for a lock on another relation.
     patience pg_catalog.text := '250ms';
     object pg_catalog.record;
@@ -18,6 +18,24 @@ DECLARE
     probe pg_catalog.jsonb;
     items pg_catalog.jsonb[];
 BEGIN
+    -- Printing an index waits for an exclusive lock on its table. A swap waits where that is logged.
+    IF args[5]::boolean AND (SELECT relhasindex FROM pg_class WHERE oid = target) THEN
+        DECLARE
+            exclusive CONSTANT boolean := false;
+            queued boolean := false;
+            label CONSTANT text := target::text;
+            attempted timestamp with time zone;
+        BEGIN
+            @tries_begin
+                @tries_deadline
+                PERFORM pg_relation_size(target);
+            @tries_missed
+                beneath := ARRAY[target];
+            @tries_end
+            ignored := set_config('lock_timeout', client_timeout, true);
+        END;
+    END IF;
+
     @pin_output
     relations := CASE WHEN args[4]::boolean THEN ARRAY[target::oid] ELSE '{}' END;
 

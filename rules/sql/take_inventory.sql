@@ -1,7 +1,8 @@
 -- Runs list_inventory.sql if the relation has anything to lose. Most have nothing, and the server
 -- then need not even compile that block.
 -- args: the relation; whether to list its own parts; whether to list what CASCADE reaches; whether
--- it counts only if it is a view; then the columns to be dropped, if the relation itself stays.
+-- it counts only if it is a view; whether a wait for it is a swap's; then the columns to be dropped,
+-- if the relation itself stays.
 DECLARE
     own CONSTANT boolean := args[2];
     c pg_catalog.record;

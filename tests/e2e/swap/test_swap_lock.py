@@ -6,6 +6,7 @@ import pytest
 
 from support import messages
 from support.comparison import succeed
+from support.losses import losses
 from support.rebuild import (
     OLD,
     build,
@@ -58,6 +59,20 @@ def test_a_reader_queues_behind_a_waiting_swap_directly_and_not_through_the_prox
     assert finished["locked_ms"] >= 0
     assert proxy.status()["swaps_waiting"] == []
     assert proxy.metrics()["ddlgate_swap_wait_seconds_count"] == 1
+
+
+def test_a_wait_behind_an_exclusive_lock_is_logged_while_the_indexes_are_listed(db, proxy):
+    db.sql(f"{OLD}; create index i on s.x (a)")
+    holder, wire = db.wire(), proxy.wire(**AS_DBT)
+    succeed(holder, "begin", "lock s.x")
+
+    wire.send(messages.query(";".join(["begin", *build(), "commit", drop_backup()])))
+
+    waiting = proxy.wait_for("swap_waiting")
+    assert (waiting["table"], waiting["blockers"][0]["pid"]) == ("s.x", holder.pid)
+    holder.close()
+    assert wire.read_until().errors == []
+    assert [name for _, _, name in losses(proxy)] == ["s.i"]
 
 
 def test_the_time_to_note_the_views_is_not_reported_as_a_wait(db, proxy):
