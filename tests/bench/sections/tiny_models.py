@@ -29,13 +29,14 @@ def dbt_runs(lab, table):
     """
     names = [f"model_{number}" for number in range(lab.scaled(MODELS))]
     cases = {
-        "loopback": (lambda: lab.db, 0),
-        "20 ms away": (lambda: lab.db, ROUND_TRIP_SECONDS),
-        f"{lab.scaled(CROWD):,} relations": (lambda: lab.crowded_db, 0),
+        "loopback": (lambda: lab.db, 0, False),
+        "20 ms away": (lambda: lab.db, ROUND_TRIP_SECONDS, False),
+        f"{lab.scaled(CROWD):,} relations": (lambda: lab.crowded_db, 0, False),
+        "an index each": (lambda: lab.db, 0, True),
     }
-    for case, (database, delay) in cases.items():
+    for case, (database, delay, indexed) in cases.items():
         if table.wants(case):
-            _measure_runs(lab, table, case, database(), delay, names)
+            _measure_runs(lab, table, case, database(), delay, names, indexed)
             table.ratio_target(case, ELAPSED, "direct", "at most", 1.05)
             _trips_target(table, case)
 
@@ -69,23 +70,26 @@ def _trips_target(table, case):
 
 
 @contextmanager
-def _tables(db, names):
+def _tables(db, names, indexed=False):
     with db.connect() as connection:
         connection.execute("create schema s")
         for name in names:
             connection.execute(f"create table s.{name} as {QUERY}")
+            if indexed:
+                connection.execute(f"create index on s.{name} (id)")
     yield
     db.sql("drop schema s cascade")
 
 
-def _measure_runs(lab, table, case, db, delay, names):
+def _measure_runs(lab, table, case, db, delay, names, indexed):
+    config = {"+indexes": [{"columns": ["id"]}]} if indexed else {}
     files = {f"models/{name}.sql": QUERY for name in names}
     with ExitStack() as stack:
-        stack.enter_context(_tables(db, names))
+        stack.enter_context(_tables(db, names, indexed))
         distance = delay and stack.enter_context(Distance(db, delay))
         direct = distance or db
         gate = stack.enter_context(lab.gate(direct))
-        ways = {"direct": (direct, files, {}), "ddlgate": (gate, files, {})}
+        ways = {"direct": (direct, files, config), "ddlgate": (gate, files, config)}
         table.measure(case, stack.enter_context(jobs(lab, ways)), _run, db, distance, slow=True)
 
 
