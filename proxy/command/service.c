@@ -7,6 +7,7 @@
 #include "proxy/lock/lockdb.h"
 #include "proxy/login/greeting.h"
 #include "proxy/net/listener.h"
+#include "proxy/net/stream.h"
 #include "proxy/net/tls.h"
 #include "proxy/observe/counters.h"
 #include "proxy/observe/status.h"
@@ -115,6 +116,7 @@ struct endpoint service_start(signal_handler *on_signal)
     require(lockdb_start());
     require(tls_load());
 
+    streams_start();
     audit_start(settings.command != COMMAND_EXEC);
     uv_timer_init(loop, &deadline);
     uv_timer_init(loop, &ticker);
@@ -153,6 +155,7 @@ static void stop(uv_timer_t *timer)
     uv_close((uv_handle_t *)&ticker, NULL);
     uv_close((uv_handle_t *)&deadline, NULL);
     audit_stop();
+    streams_stop();
     signals_stop();
     http_stop();
     lockdb_stop();

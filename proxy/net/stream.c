@@ -4,11 +4,15 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <utlist.h>
 
 /* Below the idle limits of common load balancers and NAT gateways. A dead peer shows in 90 s. */
 #define KEEPALIVE_IDLE_S 30
 #define KEEPALIVE_INTERVAL_S 10
 #define KEEPALIVE_COUNT 6
+
+/* A longer write is worth its own system call, and would cost more to copy. */
+#define BATCH_LIMIT (4 * KIB)
 
 struct queued_write {
     uv_write_t request;
@@ -19,6 +23,10 @@ struct queued_write {
 static char received[STREAM_READ_SIZE];
 static char decrypted[STREAM_READ_SIZE + 2 * (size_t)SSL3_RT_MAX_PLAIN_LENGTH];
 static struct buffer encrypted;
+
+/* The streams that have a batch, and the handle that sends those before the loop waits again. */
+static struct stream *with_batch;
+static uv_prepare_t batch_sender;
 
 static uv_stream_t *handle_of(struct stream *stream)
 {
@@ -49,10 +57,8 @@ static void on_written(uv_write_t *request, int status)
         notify(stream);
 }
 
-static void send_bytes(struct stream *stream, struct slice data)
+static void send_now(struct stream *stream, struct slice data)
 {
-    if (!data.length || stream->broken)
-        return;
     uv_buf_t buffer = uv_buf_init((char *)data.data, (unsigned)data.length);
     int written = uv_try_write(handle_of(stream), &buffer, 1);
     struct slice rest = slice_from(data, (size_t)MAX(written, 0));
@@ -66,6 +72,45 @@ static void send_bytes(struct stream *stream, struct slice data)
         free(queued);
         stream->broken = true;
     }
+}
+
+bool stream_flush(struct stream *stream)
+{
+    if (stream->batch.length) {
+        DL_DELETE(with_batch, stream);
+        send_now(stream, buffer_slice(&stream->batch));
+        buffer_free(&stream->batch);
+    }
+    return !stream_is_congested(stream);
+}
+
+static void send_batches(uv_prepare_t *handle)
+{
+    for (struct stream *stream; (stream = with_batch);) {
+        stream_flush(stream);
+        if (stream->broken)
+            notify(stream);
+    }
+    uv_prepare_stop(handle);
+}
+
+/*
+ * A write wakes the peer, which on a busy machine takes our core and its caches. So the small writes
+ * of one loop iteration wait until all of its input has been read and parsed.
+ */
+static void send_bytes(struct stream *stream, struct slice data)
+{
+    if (!data.length || stream->broken)
+        return;
+    if (!stream->batching || stream->batch.length + data.length > BATCH_LIMIT) {
+        stream_flush(stream);
+        send_now(stream, data);
+        return;
+    }
+    if (!stream->batch.length)
+        DL_APPEND(with_batch, stream);
+    buffer_add(&stream->batch, data.data, data.length);
+    uv_prepare_start(&batch_sender, send_batches);
 }
 
 static void send_encrypted(struct stream *stream)
@@ -190,6 +235,16 @@ static void tune_socket(struct stream *stream)
     set_option(stream, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_COUNT);
 }
 
+void streams_start(void)
+{
+    uv_prepare_init(uv_default_loop(), &batch_sender);
+}
+
+void streams_stop(void)
+{
+    uv_close((uv_handle_t *)&batch_sender, NULL);
+}
+
 struct stream *stream_new(const struct stream_events *events, void *owner)
 {
     struct stream *stream = xalloc(sizeof(*stream));
@@ -275,18 +330,19 @@ bool stream_is_congested(const struct stream *stream)
     return stream->tcp.write_queue_size && !stream->broken;
 }
 
-static void close_tls(struct stream *stream)
+static void end_output(struct stream *stream)
 {
     if (stream->tls && !stream->handshaking && !stream->broken &&
         !(SSL_get_shutdown(stream->tls) & SSL_SENT_SHUTDOWN)) {
         SSL_shutdown(stream->tls);
         send_encrypted(stream);
     }
+    stream_flush(stream);
 }
 
 void stream_shutdown(struct stream *stream)
 {
-    close_tls(stream);
+    end_output(stream);
     uv_shutdown(&stream->request.shutdown, handle_of(stream), NULL);
 }
 
@@ -302,7 +358,7 @@ void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
-    close_tls(stream);
+    end_output(stream);
     stream->events = NULL;
     stream->reading = false;
     uv_close((uv_handle_t *)&stream->tcp, on_closed);

@@ -23,6 +23,7 @@ struct stream {
     void *owner;
     SSL *tls;
     bool handshaking;
+    bool batching;     /* small writes may wait for the end of the loop's iteration, in a copy */
     bool ended;        /* nothing more will be read */
     bool broken;       /* nothing more can be written; writes are ignored */
     const char *error; /* why it ended, in static storage; NULL after an orderly end */
@@ -35,7 +36,13 @@ struct stream {
     bool reading;
     bool gathering;
     struct slice ciphertext; /* not yet given to OpenSSL */
+    struct buffer batch;
+    struct stream *prev, *next;
 };
+
+/* Every stream must be closed between these two calls. */
+void streams_start(void);
+void streams_stop(void);
 
 struct stream *stream_new(const struct stream_events *events, void *owner);
 
@@ -56,6 +63,9 @@ void stream_set_gathering(struct stream *stream, bool wanted);
 /* Always takes all the data, and copies what the socket will not accept at once. */
 void stream_write(struct stream *stream, struct slice data);
 bool stream_is_congested(const struct stream *stream);
+
+/* Sends the batch now. Returns true if nothing is queued, so that closing would lose nothing. */
+bool stream_flush(struct stream *stream);
 
 /* Shuts the sending side, after the queued data has been written. */
 void stream_shutdown(struct stream *stream);

@@ -87,7 +87,7 @@ static void run_last_deferred(struct relay *relay)
 
     if (!inject_drain(relay))
         return;
-    if (conn->client && !stream_is_congested(conn->client))
+    if (conn->client && stream_flush(conn->client))
         conn_drop_client(conn);
     relay->says_terminate = true;
     memory_free(&relay->memory); /* a rename that is still postponed never happens */
@@ -228,6 +228,10 @@ void relay_start(struct conn *conn, const char *application_name)
     session_update_wanted(relay);
     /* Start-up ends as a Sync does, so a client that does not wait for that is like any other. */
     pending_push(&relay->pending, (struct request){.type = MSG_SYNC});
+    /* No password follows, so what is relayed may be left in memory. */
+    conn->server->batching = true;
+    if (conn->client)
+        conn->client->batching = true;
     if (conn->client && conn->client->tls)
         SSL_clear_options(conn->client->tls, SSL_OP_CLEANSE_PLAINTEXT);
     conn_enter(conn, &phase, relay);

@@ -159,7 +159,7 @@ static void wind_down(struct conn *conn)
     conn_attach_server(conn, NULL);
     if (phase)
         phase->end(conn->state);
-    if (conn->client && stream_is_congested(conn->client)) {
+    if (conn->client && !stream_flush(conn->client)) {
         stream_set_reading(conn->client, false);
         return;
     }

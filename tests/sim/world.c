@@ -93,6 +93,11 @@ bool stream_is_congested(const struct stream *stream)
     return stream->tcp.write_queue_size && !stream->broken;
 }
 
+bool stream_flush(struct stream *stream)
+{
+    return !stream_is_congested(stream);
+}
+
 void stream_shutdown(struct stream *stream)
 {
     peer_of(stream)->saw_end = true;
