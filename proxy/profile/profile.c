@@ -52,12 +52,15 @@ static void check_mention(struct profile *profile, const char *field,
 static void check_profiles_are_fixed(struct target *target)
 {
     const struct invocation *invocation = &target->invocation;
+    char *rival = invocation->may_read_other_profiles
+                      ? project_find_rival_profiles(target->profiles->name, target->profile_name)
+                      : NULL;
 
-    if (invocation->may_read_other_profiles)
-        options_die("%s may change its directory, where dbt would find another profiles.yml; if "
-                    "each dbt that it starts is to use this one, set DBT_PROFILES_DIR=%s, and "
-                    "otherwise put `ddlgate exec --` directly in front of each dbt",
-                    invocation->arguments[0],
+    if (rival)
+        options_die("%s may change to a directory where dbt would read %s; if each dbt that it "
+                    "starts is to use %s instead, set DBT_PROFILES_DIR=%s, and otherwise put "
+                    "`ddlgate exec --` directly in front of each dbt",
+                    invocation->arguments[0], target_keep(target, rival), target->profiles->name,
                     target_keep(target, must(realpath(invocation->profiles_directory, NULL))));
 }
 

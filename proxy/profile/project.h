@@ -1,4 +1,4 @@
-/* Finds where a dbt project reads a field of its target, such as target.host. */
+/* Searches dbt projects for what would make a rewritten profile unsafe. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,5 +8,14 @@ struct mention {
     bool in_package;
 };
 
-/* A mention in the project's own files comes before one in an installed package. */
+/*
+ * Where the project reads a field of its target, such as target.host. A mention in its own files
+ * comes before one in an installed package.
+ */
 struct mention project_find_mention(const char *directory, const char *field);
+
+/*
+ * The profiles.yml of a project near the working directory, if that names the profile and differs
+ * from the file at path. Returns NULL, or a path that the caller frees.
+ */
+char *project_find_rival_profiles(const char *path, const char *profile);

@@ -57,7 +57,6 @@ class Workspace:
         self.write({"dbt_project.yml": "name: shop\nprofile: shop\n", "../home/.keep": ""})
         self.show = self.script("../show/dbt", SHOW)
         self.connect = self.script("../connect/dbt", CONNECT)
-        self.for_script = {"DBT_PROFILES_DIR": self.project}
         self.env = dbt.OFFLINE | {
             "HOME": self.home,
             "TMPDIR": self.tmp,

@@ -98,9 +98,7 @@ def test_target_is_the_one_that_dbt_chooses(agree, arguments, variables, cwd):
 )
 def test_flags_are_read_after_dbts_name_or_as_a_script_may_pass_them(workspace, command, target):
     paths = {"show": workspace.show, "script": workspace.script("run", "#!/bin/sh\n")}
-    result = workspace.exec(
-        "--", *(word.format(**paths) for word in command), env=workspace.for_script
-    )
+    result = workspace.exec("--", *(word.format(**paths) for word in command))
     assert logged(result.stderr, "profile")["target"] == target
 
 

@@ -51,31 +51,8 @@ def test_python_script_in_another_directory_calls_dbt(workspace, db):
         }
     )
     call = "import subprocess; subprocess.run(['dbt', 'run'], cwd='models', check=True)"
-    succeeded(workspace.exec("--strict", "python", "-c", call, env=workspace.for_script))
+    succeeded(workspace.exec("--strict", "python", "-c", call))
     assert db.value("select n from shop.m", user="md5_user") == 1
-
-
-@pytest.mark.parametrize("named", [None, "."])
-@pytest.mark.parametrize(
-    "command", [["sh", "-c", 'cd ../other && "$0"'], ["env", "-C", "../other"]], ids=["sh", "env"]
-)
-def test_script_cannot_hand_the_profile_to_another_project(workspace, db, command, named):
-    workspace.write(
-        {
-            "profiles.yml": profiles(dev=target_for(db)),
-            "../other/profiles.yml": profiles(dev=target_for(db, dbname="its_own")),
-        }
-    )
-    env = {"DBT_PROFILES_DIR": named}
-    assert '"its_own" does not' in workspace.direct(*command, workspace.connect, env=env).stderr
-    line = workspace.refusal(*command[1:], workspace.connect, command=command[0], env=env)
-    assert f"set DBT_PROFILES_DIR={workspace.project}," in line
-
-
-@pytest.mark.parametrize("launcher", [["uv", "run", "dbt"], ["python3", "-m", "dbt.cli.main"]])
-def test_launcher_that_keeps_the_directory_needs_no_variable(workspace, cluster, launcher):
-    workspace.write({"profiles.yml": profiles(dev=target_for(cluster))})
-    succeeded(workspace.exec(workspace.script(launcher[0], "#!/bin/sh\n"), *launcher[1:]))
 
 
 def test_retry_goes_through_to_the_target_of_the_failed_run(workspace, db):
@@ -120,9 +97,7 @@ def test_dbt_redshift_on_its_default_sslmode(workspace, start_fake_redshift, ca,
 def test_command_that_goes_round_the_proxy_is_reported(workspace, db, options, status, upstream):
     workspace.write({"profiles.yml": profiles(dev=target_for(db))})
     options = [*options, *(["--upstream", db.address] if upstream else [])]
-    result = workspace.exec(
-        *options, "env", "DBT_PROFILES_DIR=.", workspace.connect, env=workspace.for_script
-    )
+    result = workspace.exec(*options, "env", "DBT_PROFILES_DIR=.", workspace.connect)
     assert (result.returncode, result.stdout) == (status, "plain\n")
     [line] = [line for line in result.stderr.splitlines() if "no_client reason=" in line]
     assert ("leave out --upstream" if upstream else "another target") in line
@@ -141,9 +116,7 @@ def start_job(cleanup, workspace, db, monkeypatch):
 
     def start():
         script = '"$0" && echo ready && exec sleep 600'
-        job = Launch(
-            "exec", "sh", "-c", script, workspace.connect, env=workspace.env | workspace.for_script
-        )
+        job = Launch("exec", "sh", "-c", script, workspace.connect, env=workspace.env)
         cleanup.enter_context(job).wait_for("ready")
         return job
 
@@ -182,7 +155,7 @@ def test_kill_leaves_no_password_and_the_next_run_tidies_up(workspace, start_job
     try:
         left = [path for path in workspace.tmp.glob("*/*") if path.exists()]
         assert [path.name for path in left] == (["roots.pem"] if victim == "ddlgate" else [])
-        succeeded(workspace.exec("true", env=workspace.for_script))
+        succeeded(workspace.exec("true"))
         assert list(workspace.tmp.iterdir()) == []
     finally:
         if victim == "ddlgate":
@@ -191,9 +164,34 @@ def test_kill_leaves_no_password_and_the_next_run_tidies_up(workspace, start_job
 
 def test_anonymous_id_stays_beside_the_users_profile(workspace, cluster):
     workspace.write({"profiles.yml": profiles(dev=target_for(cluster))})
-    succeeded(
-        workspace.exec(
-            "sh", "-c", 'echo "id: 1" >"$DBT_PROFILES_DIR/.user.yml"', env=workspace.for_script
-        )
-    )
+    succeeded(workspace.exec("sh", "-c", 'echo "id: 1" >"$DBT_PROFILES_DIR/.user.yml"'))
     assert (workspace.project / ".user.yml").read_text() == "id: 1\n"
+
+
+@pytest.mark.parametrize("named", [None, "."])
+@pytest.mark.parametrize(
+    "command", [["sh", "-c", 'cd ../other && "$0"'], ["env", "-C", "../other"]], ids=["sh", "env"]
+)
+def test_script_cannot_hand_the_profile_to_another_project(workspace, db, command, named):
+    workspace.write(
+        {
+            "profiles.yml": profiles(dev=target_for(db)),
+            "../other/dbt_project.yml": {"name": "other", "profile": "shop"},
+            "../other/profiles.yml": profiles(dev=target_for(db, dbname="its_own")),
+        }
+    )
+    env = {"DBT_PROFILES_DIR": named}
+    assert '"its_own" does not' in workspace.direct(*command, workspace.connect, env=env).stderr
+    line = workspace.refusal(*command[1:], workspace.connect, command=command[0], env=env)
+    assert f"set DBT_PROFILES_DIR={workspace.project}," in line
+
+    fixed = {"DBT_PROFILES_DIR": workspace.project}
+    succeeded(workspace.exec("--", *command, workspace.connect, env=fixed))
+
+
+@pytest.mark.parametrize("launcher", [["uv", "run", "dbt"], ["python3", "-m", "dbt.cli.main"]])
+def test_launcher_that_keeps_the_directory_needs_no_variable(workspace, cluster, launcher):
+    other = profiles(dev=target_for(cluster, dbname="its_own"))
+    workspace.write({"profiles.yml": profiles(dev=target_for(cluster))})
+    workspace.write({"other/profiles.yml": other, "other/dbt_project.yml": {"name": "other"}})
+    succeeded(workspace.exec(workspace.script(launcher[0], "#!/bin/sh\n"), *launcher[1:]))
