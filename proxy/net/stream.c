@@ -95,8 +95,8 @@ static void send_batches(uv_prepare_t *handle)
 }
 
 /*
- * A write wakes the peer, which on a busy machine takes our core and its caches. So the small writes
- * of one loop iteration wait until all of its input has been read and parsed.
+ * A write wakes the peer, which on a busy machine takes our core and its caches. So the small
+ * writes of one loop iteration wait until all of its input has been read and parsed.
  */
 static void send_bytes(struct stream *stream, struct slice data)
 {
