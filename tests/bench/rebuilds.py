@@ -1,6 +1,7 @@
 """Two ways to rebuild a model: real dbt, and a replay of its statements in either protocol."""
 
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from support.comparison import PROTOCOLS, send_each
@@ -26,9 +27,10 @@ REPLAYS = {
 
 def replay(route, protocol, *hooks, check=True, settings=None, **options):
     """Rebuilds s.x on a new connection, as dbt does. `options` are those of statements()."""
-    *build, drop = statements(*map(commented, hooks), **options)
+    as_model = partial(commented, node="model.shop.x")
+    *build, drop = statements(*map(as_model, hooks), **options)
     with route.wire(tls=route.tls, application_name="dbt", **settings or {}) as wire:
-        replies = send_each(wire, [*build, commented(drop)], PROTOCOLS[protocol])
+        replies = send_each(wire, [*build, as_model(drop)], PROTOCOLS[protocol])
     assert not (check and replies.errors), replies.errors
     return replies
 
