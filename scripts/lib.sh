@@ -113,3 +113,7 @@ build() {
     fi
     quietly ninja -C "$dir"
 }
+
+build_release() {
+    build build/release --buildtype=release -Db_lto=true
+}

@@ -33,6 +33,14 @@ static uv_stream_t *handle_of(struct stream *stream)
     return (uv_stream_t *)&stream->tcp;
 }
 
+static uv_os_fd_t fd_of(const struct stream *stream)
+{
+    uv_os_fd_t fd = -1;
+
+    uv_fileno((const uv_handle_t *)&stream->tcp, &fd);
+    return fd;
+}
+
 static void notify(struct stream *stream)
 {
     if (stream->events)
@@ -57,17 +65,19 @@ static void on_written(uv_write_t *request, int status)
         notify(stream);
 }
 
+/* uv_try_write() would call write(), which takes a longer way through the kernel. */
 static void send_now(struct stream *stream, struct slice data)
 {
-    uv_buf_t buffer = uv_buf_init((char *)data.data, (unsigned)data.length);
-    int written = uv_try_write(handle_of(stream), &buffer, 1);
+    ssize_t written =
+        stream->tcp.write_queue_size ? 0 : send(fd_of(stream), data.data, data.length, 0);
     struct slice rest = slice_from(data, (size_t)MAX(written, 0));
 
     if (!rest.length)
         return;
     /* A failed write is tried again here, so that the failure arrives by callback. */
     struct queued_write *queued = must(malloc(sizeof(*queued) + rest.length));
-    buffer = uv_buf_init(memcpy(queued->data, rest.data, rest.length), (unsigned)rest.length);
+    uv_buf_t buffer =
+        uv_buf_init(memcpy(queued->data, rest.data, rest.length), (unsigned)rest.length);
     if (uv_write(&queued->request, handle_of(stream), &buffer, 1, on_written) < 0) {
         free(queued);
         stream->broken = true;
@@ -221,10 +231,7 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *buffer)
 
 static void set_option(struct stream *stream, int level, int name, int value)
 {
-    uv_os_fd_t fd = -1;
-
-    uv_fileno((uv_handle_t *)&stream->tcp, &fd);
-    setsockopt(fd, level, name, &value, sizeof(value));
+    setsockopt(fd_of(stream), level, name, &value, sizeof(value));
 }
 
 static void tune_socket(struct stream *stream)
