@@ -3,6 +3,10 @@
 #include "rules/engine/dbt.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
+
+/* Each name costs over 100 KB of memory, so the statements of one message share this many. */
+#define NAME_LIMIT 128
 
 /* Adds a name in the schema of the table. */
 static struct other_name *add(struct other_names *names, const struct table_name *table,
@@ -69,6 +73,19 @@ static void add_of_other_object(struct other_names *names, const struct statemen
         add_created(names, object, object->name);
 }
 
+static size_t share_of(const struct statement *statement)
+{
+    const struct script *script = statement->script;
+
+    return statement - script->statements < NAME_LIMIT ? MAX(NAME_LIMIT / script->count, 1) : 0;
+}
+
+static void keep_first(struct other_names *names, size_t count)
+{
+    while (names->count > count)
+        free(names->items[--names->count].spelled);
+}
+
 struct other_names other_names_of(const struct statement *statement)
 {
     const struct table_name *table = statement->tables;
@@ -88,12 +105,12 @@ struct other_names other_names_of(const struct statement *statement)
         for (size_t i = 0; i < statement->name_count; i++)
             add_created(&names, table, statement->names[i]);
     }
+    keep_first(&names, share_of(statement));
     return names;
 }
 
 void other_names_free(struct other_names *names)
 {
-    while (names->count)
-        free(names->items[--names->count].spelled);
+    keep_first(names, 0);
     free(names->items);
 }

@@ -232,6 +232,23 @@ def test_small_messages_that_grow_by_our_sql_stay_within_the_memory_limit(db, ca
     assert_recovers(capped)
 
 
+@pytest.mark.parametrize(
+    ("opening", "item", "separator"),
+    [
+        ("drop sequence if exists", "s{}", ","),
+        ("", "drop sequence if exists s{}", ";"),
+        ("alter table if exists t", "add constraint k{} unique (a)", ","),
+    ],
+)
+def test_a_statement_with_many_names_stays_within_the_memory_limit(
+    capped, opening, item, separator
+):
+    sql = f"{opening} {separator.join(map(item.format, range(4000)))}"
+
+    assert capped.wire(application_name="dbt").query(sql).errors == []
+    assert capped.peak_rss() < SMALL
+
+
 def test_an_endless_name_is_refused_and_the_transaction_ends(db, capped):
     db.sql("create table t ()")
     wire = capped.wire()
