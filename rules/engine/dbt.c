@@ -285,6 +285,32 @@ char *dbt_reword_error(char *text)
     return text;
 }
 
+struct slice dbt_staged_query(const struct statement *create)
+{
+    struct cursor cursor = statement_cursor(create);
+
+    if (!cursor_take(&cursor, "create") || !cursor_skip_past(&cursor, "as"))
+        return slice_of("");
+    return source_slice(cursor.source, (struct span){cursor.end_of_last, create->span.end});
+}
+
+static bool changes_staging(const struct statement *statement)
+{
+    return statement_is(statement, KIND(WRITE) | KIND(ALTER_TABLE)) &&
+           dbt_is_staging(statement->tables[0].name);
+}
+
+/* A model with a contract creates its staging table empty, and then inserts the rows. */
+static bool is_first_fill(const struct memory *memory, const struct statement *statement)
+{
+    const struct statement *create = memory->statements[REMEMBERED_STAGING_ROWS];
+    const struct cursor cursor = statement_cursor(statement);
+
+    return create && create->kind == STATEMENT_CREATE && create->clauses & CLAUSE_COLUMN_LIST &&
+           !dbt_staged_query(create).length && cursor_sees(&cursor, "insert") &&
+           table_name_equals(create->tables, statement->tables);
+}
+
 void dbt_follow(struct memory *memory, const struct statement *statement)
 {
     if (statement->kind == STATEMENT_CREATE && dbt_is_tmp(statement->tables[0].name)) {
@@ -292,9 +318,10 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
         memory->shortcut = 0;
     } else if (dbt_creates_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING], statement);
-        statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], NULL);
-    } else if (fills_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], statement);
+    } else if (changes_staging(statement)) {
+        statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS],
+                       is_first_fill(memory, statement) ? statement : NULL);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;
     } else if (dbt_drops_backup(statement)) {

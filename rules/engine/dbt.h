@@ -26,6 +26,9 @@ bool dbt_is_tmp(const char *name);
 bool dbt_is_staging(const char *name);
 bool dbt_creates_staging(const struct statement *statement);
 
+/* What follows the AS of a staging table's CREATE. It is empty if there is none. */
+struct slice dbt_staged_query(const struct statement *create);
+
 /* Whether tmp is the name under which dbt builds the relation called name. */
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name);
 

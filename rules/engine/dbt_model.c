@@ -225,20 +225,32 @@ void dbt_model_name_range(const struct statement *staging, char *range[2])
     range[1] = xformat("%s%s", likely.text, likely.is_cut ? "~" : "");
 }
 
+/* Whether the statement has a WITH query that changes rows. */
+static bool has_nested_write(const struct statement *statement)
+{
+    static const char *const writes[] = {"( insert into", "( update", "( delete from",
+                                         "( merge into", NULL};
+
+    for (struct cursor at = statement_cursor(statement); !cursor_at_end(&at); cursor_skip(&at)) {
+        if (cursor_take_any(&at, writes))
+            return true;
+    }
+    return false;
+}
+
 char *dbt_refill_staging(const struct memory *memory)
 {
-    const struct statement *create = memory->statements[REMEMBERED_STAGING];
-    const struct statement *insert = memory->statements[REMEMBERED_STAGING_ROWS];
-    struct cursor cursor = statement_cursor(create);
+    const struct statement *fill = memory->statements[REMEMBERED_STAGING_ROWS];
 
-    while (!cursor_take(&cursor, "as")) {
-        if (cursor_at_end(&cursor) || !cursor_skip_item(&cursor))
-            return insert ? statement_text(insert) : NULL;
-    }
-    struct slice query =
-        source_slice(cursor.source, (struct span){cursor.end_of_last, create->span.end});
+    if (!fill || fill->clauses & CLAUSE_PARAMETER || has_nested_write(fill))
+        return NULL;
+    if (fill->kind == STATEMENT_WRITE)
+        return statement_text(fill);
+    struct slice query = dbt_staged_query(fill);
 
-    return xformat("INSERT INTO %s %.*s", create->tables[0].spelled, (int)query.length, query.data);
+    return query.length ? xformat("INSERT INTO %s %.*s", fill->tables[0].spelled, (int)query.length,
+                                  query.data)
+                        : NULL;
 }
 
 bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text)

@@ -27,7 +27,9 @@ bool dbt_drops_seed(const char *node, const struct statement *statement);
 /* The first and the last name that a staging table's model may have. The caller frees both. */
 void dbt_model_name_range(const struct statement *staging, char *range[2]);
 
-/* The INSERT that fills the staging table as dbt did, for the caller to free. NULL if it is empty.
+/*
+ * The INSERT that fills the staging table as dbt did, for the caller to free. NULL if no one INSERT
+ * can do that.
  */
 char *dbt_refill_staging(const struct memory *memory);
 

@@ -19,7 +19,7 @@ enum remembered {
     REMEMBERED_UNANALYZED,    /* the CREATE of a table that has no statistics yet */
     REMEMBERED_INDEX_LISTING, /* dbt's query for the indexes of a materialized view */
     REMEMBERED_STAGING,       /* the CREATE of a staging table */
-    REMEMBERED_STAGING_ROWS,  /* the INSERT that fills it, as for a model with a contract */
+    REMEMBERED_STAGING_ROWS,  /* the one statement that gave it its rows, unless it has changed */
     REMEMBERED_SECURED_SEED,  /* the DROP of a seed that gets its row security before its rows */
     REMEMBERED_COUNT,
 };

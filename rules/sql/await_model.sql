@@ -145,13 +145,20 @@ BEGIN
 
     -- Each build leaves a new version of this row, by its swap or by mark_build.sql. An older snapshot
     -- sees a version that a committed transaction has ended.
-    SELECT xmin, xmax INTO mark, writer FROM pg_type WHERE typname = args[5]::name AND typnamespace = namespace;
+    SELECT xmin, xmax, typrelid INTO mark, writer, target FROM pg_type
+    WHERE typname = args[5]::name AND typnamespace = namespace;
     IF keeps_snapshot AND (reads_rows OR may_restart) AND (waited OR @xid_status = 'committed') THEN
         RAISE serialization_failure USING MESSAGE = format(
             'ddlgate: another job has built %s since this transaction took its snapshot; run the model again',
             label);
     END IF;
     IF mark IS NOT NULL AND mark <> ALL (marks) THEN
+        -- A query that has written another table may have consumed its rows, as from a queue. If it has
+        -- not read this table either, its staged rows stay.
+        EXIT body WHEN (
+            SELECT bool_and(relation <> target) AND bool_or(mode = 'RowExclusiveLock' AND (
+                SELECT relkind IN ('r', 'p', 'f') AND relpersistence <> 't' FROM pg_class WHERE oid = relation))
+            FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation');
         RAISE SQLSTATE 'DG011';
     END IF;
 END;

@@ -348,7 +348,12 @@ def list_columns(build):
 
 @pytest.mark.parametrize(
     ("warehouse", "begin"),
-    [("postgres", ["BEGIN"]), ("postgres", []), ("redshift", [])],
+    [
+        ("postgres", ["BEGIN"]),
+        ("postgres", ["BEGIN", "insert into public.gate default values"]),
+        ("postgres", []),
+        ("redshift", []),
+    ],
     indirect=["warehouse"],
 )
 @pytest.mark.parametrize("waits", [True, False])
@@ -370,6 +375,36 @@ def test_rows_staged_through_a_view_are_staged_again(
 
     assert overlap(warehouse) == [(1,), (1,)]
     assert overlap(gateway) == [(1,)]
+
+
+STAGE = "create temporary table {0}"
+CONSUME = "with taken as (delete from queue returning id) table taken"
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["BEGIN", f"{STAGE} as (select pop())"],
+        ["BEGIN", f"{STAGE} as ({CONSUME})"],
+        [f"{STAGE} as ({CONSUME})"],
+        [f"{STAGE} (id int)", "insert into {0} table queue", "insert into {0} select 3 limit 0"],
+        [f"{STAGE} as values (2), (3)", "delete from {0} where column1 = 3"],
+        [f"{STAGE} as select 2, 3 as spare", "alter table {0} drop column spare"],
+        ["select id as id into temporary {0} from queue"],
+    ],
+    ids=["function", "with", "with, autocommit", "two inserts", "delete", "alter", "select into"],
+)
+def test_rows_that_one_query_cannot_bring_back_are_not_staged_again(db, proxy, texts):
+    db.sql("create table queue (id int)")
+    db.sql("create function pop() returns int language sql as 'delete from queue returning id'")
+
+    for endpoint in (db, proxy):
+        db.sql("truncate queue, shop.orders; insert into queue values (2)")
+        build = Build(endpoint)
+        assert build.run(*(sql.format(build.staging) for sql in texts)) == []
+        assert Build(endpoint).increment() == []
+        assert list_columns(build) + build.append() + build.run("COMMIT") == []
+        assert db.sql("table shop.orders order by 1") == [(1,), (2,)]
 
 
 @pytest.mark.parametrize("name", ["orders", "o" * 60])
