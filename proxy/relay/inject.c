@@ -12,7 +12,7 @@ void inject_message(struct relay *relay, struct buffer *out, char type, struct s
 }
 
 void inject_into_portal(struct relay *relay, struct buffer *out, const char *sql,
-                        struct slice execute, enum owner owner)
+                        struct slice binding, struct slice execute, enum owner owner)
 {
     struct buffer parse = {0};
     struct buffer bind = {0};
@@ -22,7 +22,9 @@ void inject_into_portal(struct relay *relay, struct buffer *out, const char *sql
     buffer_add(&parse, "\0", 2); /* no parameter types */
     write_string(&bind, read_string(&(struct reader){.rest = execute}));
     write_string(&bind, PRIVATE_NAME);
-    buffer_add(&bind, "\0\0\0\0\0", 6); /* no parameter formats, parameters or result formats */
+    if (!binding.length)
+        binding = BYTES("\0\0\0\0\0\0"); /* no parameter formats, parameters or result formats */
+    buffer_add(&bind, binding.data, binding.length);
 
     /* If the last one failed, the server skipped its Close. */
     inject_message(relay, out, MSG_CLOSE, BYTES("P" PRIVATE_NAME "\0"), owner);
@@ -38,7 +40,7 @@ void inject_into_portal(struct relay *relay, struct buffer *out, const char *sql
 
 void inject_statement(struct relay *relay, struct buffer *out, const char *sql, enum owner owner)
 {
-    inject_into_portal(relay, out, sql, BYTES(PRIVATE_NAME "\0\0\0\0\0"), owner);
+    inject_into_portal(relay, out, sql, BYTES(""), BYTES(PRIVATE_NAME "\0\0\0\0\0"), owner);
 }
 
 void inject_batch(struct relay *relay, struct buffer *out, const char *sql, enum owner owner)

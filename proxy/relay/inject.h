@@ -7,9 +7,12 @@
 
 /* By private names in the extended protocol, so the client's unnamed statement survives. */
 void inject_statement(struct relay *relay, struct buffer *out, const char *sql, enum owner owner);
-/* The same in the portal that the body of an Execute names, which a Sync of ours has closed. */
+/*
+ * The same in the portal that the body of an Execute names, which a Sync of ours has closed.
+ * binding is what follows the names in the Bind, or is empty for results in text.
+ */
 void inject_into_portal(struct relay *relay, struct buffer *out, const char *sql,
-                        struct slice execute, enum owner owner);
+                        struct slice binding, struct slice execute, enum owner owner);
 void inject_message(struct relay *relay, struct buffer *out, char type, struct slice body,
                     enum owner owner);
 /* The same as a batch of its own. sql may be NULL, for a bare Sync. */

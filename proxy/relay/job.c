@@ -42,13 +42,15 @@ void job_start_query(struct relay *relay, struct script *script)
     start(relay, JOB_FOR_QUERY, relay->conn->node, script->statements, script->count);
 }
 
-void job_start_execute(struct relay *relay, struct script *script, struct slice execute)
+void job_start_execute(struct relay *relay, struct script *script, struct slice execute,
+                       struct slice binding)
 {
     /* The connection may have gone on to another node since the statement was prepared. */
     const char *node = script->from_dbt ? script->node : relay->conn->node;
+    struct job *job = start(relay, JOB_FOR_EXECUTE, node, script->statements, 1);
 
-    buffer_add(&start(relay, JOB_FOR_EXECUTE, node, script->statements, 1)->execute, execute.data,
-               execute.length);
+    buffer_add(&job->execute, execute.data, execute.length);
+    buffer_add(&job->binding, binding.data, binding.length);
 }
 
 void job_start_deferred(struct relay *relay, struct deferred *deferred)
@@ -86,6 +88,7 @@ static void destroy(struct job *job)
     memory_free(&job->memory);
     script_unref(job->script);
     buffer_free(&job->execute);
+    buffer_free(&job->binding);
     buffer_free(&job->held_notices);
     free(job->node);
     free(job->wait_state);

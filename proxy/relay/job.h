@@ -10,8 +10,12 @@
 /* The relay must be quiet for all of these, unless one says otherwise. */
 void job_start_query(struct relay *relay, struct script *script);
 
-/* execute is the body of the client's message. Its Parse and Bind may still be unanswered. */
-void job_start_execute(struct relay *relay, struct script *script, struct slice execute);
+/*
+ * execute is the body of the client's message, and binding is its portal's. Its Parse and Bind may
+ * still be unanswered.
+ */
+void job_start_execute(struct relay *relay, struct script *script, struct slice execute,
+                       struct slice binding);
 void job_start_deferred(struct relay *relay, struct deferred *deferred);
 
 /* Carries out the postponed statements ahead of the request that is being held. */

@@ -286,8 +286,7 @@ static void take_value(const struct steps *steps, const struct frame *row, const
 {
     struct reader reader = {.rest = row->body};
 
-    read_byte(&reader); /* the number of columns, in two bytes */
-    read_byte(&reader);
+    read_u16(&reader); /* the number of columns */
     size_t length = read_u32(&reader);
     if (reader.overrun || length > reader.rest.length)
         return;

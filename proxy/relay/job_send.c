@@ -39,7 +39,7 @@ static void add_in_clients_portal(struct job *job, struct buffer *out, const cha
     inject_message(job->relay, out, MSG_CLOSE, buffer_slice(&close), OWNER_JOB);
     write_string(&execute, job->execute.data);
     write_u32(&execute, 0);
-    inject_into_portal(job->relay, out, sql, buffer_slice(&execute), OWNER_JOB);
+    inject_into_portal(job->relay, out, sql, slice_of(""), buffer_slice(&execute), OWNER_JOB);
     buffer_free(&execute);
     buffer_free(&close);
 }
@@ -50,7 +50,8 @@ static void add_client_statement(struct job *job, struct buffer *out,
     struct slice execute = buffer_slice(&job->execute);
 
     if (job->origin == JOB_FOR_EXECUTE && job->lost_portal) {
-        inject_into_portal(job->relay, out, job->script->source.text, execute, OWNER_JOB);
+        inject_into_portal(job->relay, out, job->script->source.text, buffer_slice(&job->binding),
+                           execute, OWNER_JOB);
     } else if (job->origin == JOB_FOR_EXECUTE) {
         inject_message(job->relay, out, MSG_EXECUTE, execute, OWNER_JOB);
     } else {

@@ -44,6 +44,7 @@ struct job {
     struct script *script;        /* NULL for JOB_FOR_POSTPONED */
     struct steps_request request; /* the statements that are yet to succeed */
     struct buffer execute;        /* the body of the client's Execute */
+    struct buffer binding;        /* of its portal, which holds the formats of the result */
     bool follows_bind;            /* it started before the server had answered the client's Bind */
     bool has_sync;                /* it has taken the client's Sync, to send with the steps */
     bool lost_portal;             /* to a Sync of ours */

@@ -20,6 +20,9 @@
 /* How far into a message its names may reach. */
 #define NAMES_REACH (64 * KIB)
 
+/* A Bind that has no values, but a format for each column that a result can have, fits in this. */
+#define BINDING_LIMIT (4 * KIB)
+
 /* The server looks up the tables of these as it prepares them, and not only as it runs them. */
 #define BINDING_KINDS                                                                              \
     (KIND(OTHER) | KIND(CREATE) | KIND(WRITE) | KIND(LIST_COLUMNS) | KIND(LIST_INDEXES))
@@ -313,6 +316,14 @@ static kind_set possible_kinds(const struct prepared *statement)
     return statement->kinds | (statement->script ? statement->script->kinds : 0);
 }
 
+/* Takes what follows the names in a Bind: a count of formats, the formats and a count of values. */
+static bool binds_no_values(struct reader reader)
+{
+    for (unsigned formats = read_u16(&reader); formats && !reader.overrun; formats--)
+        read_u16(&reader);
+    return !read_u16(&reader) && !reader.overrun;
+}
+
 static enum verdict on_bind(struct relay *relay, const struct frame *frame)
 {
     if (!relay->statements.table && !relay->portals.table)
@@ -321,7 +332,8 @@ static enum verdict on_bind(struct relay *relay, const struct frame *frame)
     struct reader reader = {.rest = frame->body};
     const char *key = read_string(&reader);
     const char *source_key = read_string(&reader);
-    if (reader.overrun)
+    bool is_short = frame->length <= BINDING_LIMIT;
+    if (reader.overrun || (is_short && !frame_is_whole(frame)))
         return collect_names(relay, frame);
 
     struct prepared *source = prepared_open(&relay->statements, source_key, false);
@@ -339,6 +351,8 @@ static enum verdict on_bind(struct relay *relay, const struct frame *frame)
         prepared_open(&relay->portals, key, kinds && relay->portals.bytes < REMEMBERED_LIMIT);
     if (portal)
         portal->kinds = kinds | (portal->script ? portal->script->kinds : 0);
+    prepared_set_binding(portal,
+                         is_short && binds_no_values(reader) ? reader.rest : (struct slice){0});
     return forward(relay, (struct request){.type = MSG_BIND, .name = portal, .source = source});
 }
 
@@ -388,7 +402,7 @@ static enum verdict execute_wanted(struct relay *relay, const struct frame *fram
         return forward_unknown(relay, frame);
     if (!job_can_carry_postponed(relay, script) && awaits_postponed(relay))
         return HOLD;
-    job_start_execute(relay, script, frame->body);
+    job_start_execute(relay, script, frame->body, buffer_slice(&portal->binding));
     pending_forget_portal(&relay->pending, portal); /* a portal runs its statement once */
     return DROP;
 }

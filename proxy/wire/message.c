@@ -22,6 +22,13 @@ char read_byte(struct reader *reader)
     return *take(reader, 1);
 }
 
+uint16_t read_u16(struct reader *reader)
+{
+    unsigned char high = (unsigned char)read_byte(reader);
+
+    return (uint16_t)(high << 8 | (unsigned char)read_byte(reader));
+}
+
 uint32_t read_u32(struct reader *reader)
 {
     return load_u32(take(reader, sizeof(uint32_t)));

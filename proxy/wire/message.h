@@ -75,6 +75,7 @@ static inline uint32_t load_u32(const char *at)
 }
 
 char read_byte(struct reader *reader);
+uint16_t read_u16(struct reader *reader);
 uint32_t read_u32(struct reader *reader);
 const char *read_string(struct reader *reader);
 

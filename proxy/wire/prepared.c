@@ -34,9 +34,10 @@ void prepared_close(struct prepared *name)
         return;
     if (--name->references || name->script || name->redacted) {
         account(name, sizeof(*name) + (name->script ? script_size(name->script) : 0) +
-                          (name->redacted ? strlen(name->redacted) : 0));
+                          (name->redacted ? strlen(name->redacted) : 0) + name->binding.length);
         return;
     }
+    prepared_set_binding(name, (struct slice){0});
     account(name, 0);
     HASH_DELETE(hh, name->owner->table, name);
     budget_release(sizeof(*name));
@@ -61,6 +62,17 @@ void prepared_set_redacted(struct prepared *name, const char *redacted)
     name->redacted = xstrdup(redacted);
     budget_charge(redacted ? strlen(redacted) : 0);
     name->just_logged = true;
+}
+
+void prepared_set_binding(struct prepared *name, struct slice binding)
+{
+    if (!name)
+        return;
+    budget_release(name->binding.length);
+    buffer_free(&name->binding);
+    if (binding.length)
+        buffer_add(&name->binding, binding.data, binding.length);
+    budget_charge(binding.length);
 }
 
 void prepared_forget(struct prepared_table *names, const char *key)

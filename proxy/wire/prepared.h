@@ -19,6 +19,7 @@ struct prepared_table {
 struct prepared {
     struct script *script; /* as the server has confirmed; NULL if no rule could want it */
     char *redacted;        /* for --log-sql all, as the client last sent it */
+    struct buffer binding; /* a portal's: the end of its Bind, if that has no values */
     bool just_logged;
     kind_set kinds; /* that it may have, once the server has confirmed all that was sent */
 
@@ -36,6 +37,7 @@ struct prepared *prepared_open(struct prepared_table *names, const char *key, bo
 void prepared_close(struct prepared *name);
 void prepared_set_script(struct prepared *name, struct script *script);
 void prepared_set_redacted(struct prepared *name, const char *redacted);
+void prepared_set_binding(struct prepared *name, struct slice binding);
 
 void prepared_forget(struct prepared_table *names, const char *key);
 void prepared_forget_all(struct prepared_table *names);

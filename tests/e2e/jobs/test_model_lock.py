@@ -280,6 +280,26 @@ def test_a_wait_keeps_the_work_of_the_transaction(db, proxy, start_waiting, send
     assert db.sql("select id from shop.orders, gate") == [(2,)]
 
 
+@pytest.mark.parametrize("opening", [[], ["BEGIN"]], ids=str)
+def test_a_query_that_has_waited_answers_in_the_format_of_its_bind(db, proxy, opening):
+    first, second = Build(proxy), Build(proxy)
+    assert first.create() + second.run(*opening) + second.stage("select 1 as id") == []
+    columns = (
+        "select ordinal_position from information_schema.columns"
+        " where table_name = 'orders' and table_schema = 'shop' order by ordinal_position"
+    )
+    second.wire.send(
+        messages.parse(commented(columns, second.node)),
+        messages.bind(formats=[1], result_formats=[1]),
+        messages.execute(),
+        messages.SYNC,
+    )
+    proxy.wait_for("model_waiting")
+
+    assert first.finish() == []
+    assert second.wire.read_until().rows == [(messages.int32(1),)]
+
+
 def test_a_role_that_may_not_take_advisory_locks_builds_as_before(db, proxy):
     db.admin(
         "do $$ declare f regprocedure; begin"
