@@ -70,6 +70,7 @@ sql_parts = [
   'parts/gives_way',
   'parts/is_bare',
   'parts/is_kept',
+  'parts/is_moved_aside',
   'parts/is_worth_keeping',
   'parts/move_aside',
   'parts/reading_policies',

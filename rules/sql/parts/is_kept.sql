@@ -10,5 +10,4 @@ EXISTS (
                 AND d.refclassid = 'pg_class'::regclass OFFSET 0) AS beneath)
     SELECT FROM rules WHERE obj_description(oid, 'pg_rewrite') LIKE 'ddlgate: kept%' OR EXISTS (
         SELECT FROM pg_depend
-        WHERE classid = 'pg_rewrite'::regclass AND objid = rules.oid AND refclassid = 'pg_class'::regclass
-            AND (SELECT relname::text FROM pg_class WHERE oid = refobjid) = 'ddlgate_' || refobjid OFFSET 0))
+        WHERE classid = 'pg_rewrite'::regclass AND objid = rules.oid AND @is_moved_aside OFFSET 0))

@@ -11,6 +11,10 @@ FOR statement IN
         WHEN o.type = 'sequence' THEN format('ALTER SEQUENCE %s RENAME TO ddlgate_%s', o.identity, objid)
         WHEN o.type = 'statistics object' THEN format('ALTER STATISTICS %s RENAME TO ddlgate_%s', o.identity, objid)
         WHEN o.type IN ('function', 'procedure') THEN 'DROP ROUTINE ' || o.identity
+        WHEN o.type = 'table' THEN 'DROP TABLE ' || o.identity
+        WHEN o.type = 'rule' THEN (
+            SELECT 'DROP RULE ' || o.identity FROM pg_rewrite
+            WHERE oid = objid AND (SELECT relkind FROM pg_class WHERE oid = ev_class) IN ('r', 'p'))
         WHEN o.type = 'table constraint' THEN (
             SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname)
             FROM pg_constraint WHERE oid = objid AND conrelid <> target) END
@@ -18,6 +22,9 @@ FOR statement IN
     WHERE refclassid IN ('pg_class'::regclass, 'pg_type'::regclass)
         AND refobjid = ANY (ARRAY[target::oid, (SELECT reltype FROM pg_class WHERE oid = target)])
         AND (refclassid = 'pg_class'::regclass) = (refobjid = target)
+    UNION ALL
+    SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, target) FROM pg_inherits
+    WHERE inhrelid = target AND (SELECT relispartition FROM pg_class WHERE oid = target)
 LOOP
     CONTINUE WHEN statement IS NULL;
     BEGIN

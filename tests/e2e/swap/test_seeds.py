@@ -96,6 +96,12 @@ def test_under_autocommit_a_hooks_drop_of_another_table_happens_at_once(db, prox
         "create unique index u on s.x (a); create table if not exists s.child (a int);"
         " alter table s.child add constraint k foreign key (a) references s.x (a)",
         "create or replace function s.f() returns setof s.x language sql as 'table s.x'",
+        "create table if not exists s.y (a int);"
+        " create policy p on s.y using (a in (select a from s.x))",
+        "create table if not exists s.z (); create rule r as on insert to s.z do delete from s.x",
+        "create table s.heir () inherits (s.x)",
+        "create table if not exists s.whole (a int, b text) partition by list (a);"
+        " alter table s.whole attach partition s.x for values in (1, 2)",
     ],
     ids=lambda hook: hook[:24],
 )
