@@ -475,6 +475,9 @@ bool job_cancel(struct job *job)
 
 bool job_lets_client_leave(const struct job *job)
 {
+    /* The client has been told that this drop is done. */
+    if (job->origin == JOB_FOR_POSTPONED && job->memory.statements[REMEMBERED_SEED_DROP])
+        return false;
     for (size_t i = 0; i < job->steps.plan_count; i++) {
         const struct plan *plan = &job->steps.plans[i].plan;
 

@@ -92,6 +92,9 @@ static void on_transaction_end(struct relay *relay, enum fate fate)
         memory_on_commit(&relay->memory);
     else
         memory_on_rollback(&relay->memory);
+    /* The new seed could not be made, perhaps not even prepared, so the old one stays. */
+    if (fate == FATE_FAILED && !tries_again && relay->memory.statements[REMEMBERED_SEED_DROP])
+        memory_forget_postponed(&relay->memory);
     doubt_role(relay);
     relay->role_may_revert = false;
     relay->harmless_work = 0;

@@ -467,6 +467,10 @@ static enum verdict dispatch(struct relay *relay, const struct frame *frame)
 {
     if (frame->type == MSG_TERMINATE) {
         relay->says_terminate = true;
+        /* No CREATE has followed the drop, so it was a hook's last word, and must take effect. */
+        if (relay->memory.statements[REMEMBERED_SEED_DROP] &&
+            (relay->job || awaits_postponed(relay)))
+            return HOLD;
         session_on_client_left(relay);
         return DROP;
     }

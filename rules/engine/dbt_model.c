@@ -131,8 +131,13 @@ bool dbt_resets_seed(const char *node, const struct statement *statement)
 {
     bool creates = statement->kind == STATEMENT_CREATE && statement->clauses == CLAUSE_COLUMN_LIST;
 
-    return node_is(node, "seed.") && (creates || is_truncate(statement)) &&
-           is_rendered(statement->tables);
+    if (!node_is(node, "seed.") || !(creates || is_truncate(statement)))
+        return false;
+    struct likely_name likely = likely_name(NULL, node);
+    bool is_own = is_rendered(statement->tables) && is_likely(likely, statement->tables[0].name);
+
+    free(likely.text);
+    return is_own;
 }
 
 bool dbt_drops_own_seed(const struct memory *memory, const char *node,

@@ -33,10 +33,13 @@ void dbt_model_name_range(const struct statement *staging, char *range[2]);
  */
 char *dbt_refill_staging(const struct memory *memory);
 
-/* Whether the statement creates or empties a seed. Only its rows and post-hooks follow that. */
+/*
+ * Whether the statement creates or empties a seed. Only its rows and post-hooks follow that. It is
+ * false for a seed with an alias, whose table cannot be told from one that a pre-hook prepares.
+ */
 bool dbt_resets_seed(const char *node, const struct statement *statement);
 
-/* Like dbt_drops_seed(), but false for a post-hook's drop of another table. */
+/* Like dbt_drops_seed(), but false for what is surely a hook's drop of another table. */
 bool dbt_drops_own_seed(const struct memory *memory, const char *node,
                         const struct statement *statement);
 

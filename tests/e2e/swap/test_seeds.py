@@ -6,6 +6,7 @@ from support import messages
 from support.comparison import succeed
 from support.rebuild import OLD, reading, try_to_read
 from support.swap import AS_DBT, commented
+from support.wait import wait_until
 
 VIEW = f"{OLD}; create view s.v as select a, b from s.x"
 SECURE = "alter table s.x enable row level security; create policy few on s.x using (a = 1)"
@@ -64,13 +65,16 @@ def test_each_way_of_committing_keeps_both(db, proxy, send, texts):
     assert db.sql(RELATIONS) == [("v",), ("x",)]
 
 
-def test_under_autocommit_the_old_seed_stays_if_the_new_one_cannot_be_made(db, proxy, send):
+@pytest.mark.parametrize(("type_", "sqlstate"), [("no_such_type", "42704"), ("te xt", "42601")])
+def test_under_autocommit_the_old_seed_stays_if_the_new_one_cannot_be_made(
+    db, proxy, send, type_, sqlstate
+):
     """Or the next run would make it without row security."""
     db.sql(f"{VIEW}; {SECURE}")
     wire = proxy.wire(**AS_DBT)
     succeed(wire, *as_seed(DROP), send=send)
 
-    assert send(wire, CREATE.replace("text", "no_such_type")).sqlstates == ["42704"]
+    assert send(wire, CREATE.replace("text", type_)).sqlstates == [sqlstate]
 
     assert succeed(wire, "table s.v").rows == [(b"1", b"old")]
     assert db.value(IS_SECURED)
@@ -84,6 +88,37 @@ def test_under_autocommit_a_hooks_drop_of_another_table_happens_at_once(db, prox
     succeed(proxy.wire(**AS_DBT), *as_seed(*rendered))
 
     assert db.sql(RELATIONS) == [("x",)]
+
+
+def test_under_autocommit_hooks_on_other_tables_do_not_hide_an_aliased_seed(db, proxy, dbt_project):
+    """The last hook's drop looks like dbt's own, and no statement follows it."""
+    config = {
+        "alias": "x",
+        "pre_hook": "truncate {{ this.database }}.s.log",
+        "post_hook": "drop table if exists {{ this.database }}.s.y cascade",
+    }
+    seeds = {"version": 2, "seeds": [{"name": "aliased", "config": config}]}
+    project = dbt_project({"seeds/aliased.csv": "a,b\n2,new\n", "seeds/schema.yml": seeds})
+    db.sql(f"{VIEW}; {SECURE}; create table s.log ()")
+    db.sql("create table s.y (); create view s.w as table s.y")
+
+    project.run(proxy, "seed", "--full-refresh", schema="s", autocommit=True)
+
+    assert db.value(IS_SECURED)
+    wait_until(lambda: db.sql(RELATIONS) == [("log",), ("v",), ("x",)], "the hook's drop")
+
+
+@pytest.mark.parametrize("ending", [[], [messages.TERMINATE]], ids=["crash", "goodbye"])
+def test_under_autocommit_a_last_drop_takes_effect_unless_the_client_dies(db, proxy, ending):
+    db.sql(VIEW)
+    wire = proxy.wire(**AS_DBT)
+    succeed(wire, *as_seed(DROP))
+
+    wire.send(*ending)
+    wire.close()
+
+    db.wait_until_ended(wire.pid)
+    assert db.sql(RELATIONS) == ([] if ending else [("v",), ("x",)])
 
 
 @pytest.mark.parametrize(
