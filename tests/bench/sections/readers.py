@@ -10,6 +10,7 @@ from ..rebuilds import REPLAYS, jobs, replay
 
 WAIT = "worst wait, ms"
 LOOKUP = "worst lookup by key, ms"
+BYSTANDER = "worst SELECT 1, ms"
 ELAPSED = "rebuild, s"
 
 ROWS = 1_000_000
@@ -34,6 +35,7 @@ def index_hooks(lab, table):
 
     Each hook is DROP INDEX IF EXISTS and then CREATE INDEX, which also works on a direct
     connection. The ways by hand use no proxy. Replays send dbt's statements without dbt.
+    A third client reads no table, so its worst wait is one that the busy machine causes.
     """
     for rows, slow in ((lab.scaled(ROWS), False), (lab.scaled(10 * ROWS), True)):
         if table.wants(case := dbt_case(rows)):
@@ -112,11 +114,14 @@ def _watch(way, db, rebuild):
     with (
         Dashboard(db, "select * from s.x limit 1") as any_row,
         Dashboard(db, "select * from s.x where id = 1") as by_key,
+        Dashboard(db, "select 1") as bystander,
     ):
         seconds = rebuild(way)
     assert any_row.errors + by_key.errors == []
     assert len(db.indexes("s.x")) == len(COLUMNS)
-    return {WAIT: any_row.worst_wait * 1e3, LOOKUP: by_key.worst_wait * 1e3, ELAPSED: seconds}
+    waits = {WAIT: any_row, LOOKUP: by_key, BYSTANDER: bystander}
+    figures = {metric: reader.worst_wait * 1e3 for metric, reader in waits.items()}
+    return figures | {ELAPSED: seconds}
 
 
 def _targets(table, case):
