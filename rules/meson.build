@@ -45,6 +45,7 @@ sql_nested_blocks = ['await_model', 'begin_swap', 'list_inventory', 'share_catal
 sql_statements = [
   'statements/analyze_table',
   'statements/ask_about_blocks',
+  'statements/ask_about_writes',
   'statements/lock_bare',
   'statements/look_at_target',
   'statements/mark_build',
@@ -68,6 +69,7 @@ sql_parts = [
   'parts/direct_views',
   'parts/doomed',
   'parts/gives_way',
+  'parts/has_written',
   'parts/is_bare',
   'parts/is_kept',
   'parts/is_moved_aside',

@@ -90,8 +90,7 @@ static bool is_surely_held(const struct rule_input *input, const struct model_lo
            (held->in_transaction || input->position != POSITION_IN_BLOCK);
 }
 
-/* However it has built a materialized view, dbt ends by dropping the names that a swap would use.
- */
+/* dbt ends any build of a materialized view by dropping the names that a swap would use. */
 static bool only_clean_up_follows(const struct statement *statement, enum model_stage stage)
 {
     return statement->kind == STATEMENT_LIST_INDEXES ||
@@ -148,8 +147,23 @@ static void keep_marks(struct memory *memory, struct slice value)
     memory_set_marks(memory, xstrndup(value.data, value.length));
 }
 
-/* Notes what a later lock needs in order to tell whether the staged rows are still the right ones.
+static void forget_marks(struct memory *memory, struct slice value)
+{
+    (void)value;
+    memory_set_marks(memory, NULL);
+}
+
+/*
+ * A query that writes another table must not run twice, and under autocommit only its own
+ * transaction can tell. The question is first asked where a refusal could still be undone.
  */
+static void watch_for_writes(struct plan *plan)
+{
+    plan_add(plan, WHEN_BEFORE, xstrdup(SQL_ASK_ABOUT_WRITES), ACTION_TENTATIVE);
+    plan_add(plan, WHEN_AFTER, xstrdup(SQL_ASK_ABOUT_WRITES), 0)->on_value = forget_marks;
+}
+
+/* Notes what a later lock needs to tell whether the staged rows are still the right ones. */
 static void note_staging(const struct rule_input *input, struct plan *plan)
 {
     struct memory *memory = input->memory;
@@ -170,6 +184,8 @@ static void note_staging(const struct rule_input *input, struct plan *plan)
              template_fill(SQL_NOTE_MARKS, dialect, ARGUMENTS(range[0], range[1])),
              ACTION_TENTATIVE)
         ->on_value = keep_marks;
+    if (input->position != POSITION_IN_BLOCK)
+        watch_for_writes(plan);
     free(range[0]);
     free(range[1]);
 }

@@ -153,12 +153,13 @@ BEGIN
             label);
     END IF;
     IF mark IS NOT NULL AND mark <> ALL (marks) THEN
-        -- A query that has written another table may have consumed its rows, as from a queue. If it has
-        -- not read this table either, its staged rows stay.
-        EXIT body WHEN (
-            SELECT bool_and(relation <> target) AND bool_or(mode = 'RowExclusiveLock' AND (
-                SELECT relkind IN ('r', 'p', 'f') AND relpersistence <> 't' FROM pg_class WHERE oid = relation))
-            FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation');
-        RAISE SQLSTATE 'DG011';
+        IF NOT @has_written THEN
+            RAISE SQLSTATE 'DG011';
+        END IF;
+        -- The query may have consumed the other table's rows, as from a queue, so it must not run again.
+        IF EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = target) THEN
+            RAISE serialization_failure USING MESSAGE = format(
+                'ddlgate: another job has built %s since this transaction read it; run the model again', label);
+        END IF;
     END IF;
 END;

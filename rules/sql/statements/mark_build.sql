@@ -6,6 +6,8 @@ DO LANGUAGE plpgsql $ddlgate$
 DECLARE
     client_timeout CONSTANT pg_catalog.text := pg_catalog.current_setting('lock_timeout');
     statement pg_catalog.text;
+    item pg_catalog.json;
+    ignored pg_catalog.text;
 BEGIN
     SELECT pg_catalog.format('GRANT USAGE ON TYPE %s TO %s', reltype::pg_catalog.regtype, relowner::pg_catalog.regrole)
     INTO STRICT statement FROM pg_catalog.pg_class
@@ -15,5 +17,7 @@ BEGIN
     EXECUTE statement;
     PERFORM pg_catalog.set_config('lock_timeout', client_timeout, true);
 EXCEPTION WHEN OTHERS OR assert_failure THEN
+    item := pg_catalog.json_build_object('event', 'rewrite_skipped', 'sql', statement, 'sqlstate', SQLSTATE);
+    @raise
 END
 $ddlgate$

@@ -370,7 +370,6 @@ def list_columns(build):
     ("warehouse", "begin"),
     [
         ("postgres", ["BEGIN"]),
-        ("postgres", ["BEGIN", "insert into public.gate default values"]),
         ("postgres", []),
         ("redshift", []),
     ],
@@ -405,6 +404,7 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
     "texts",
     [
         ["BEGIN", f"{STAGE} as (select pop())"],
+        [f"{STAGE} as (select pop())"],
         ["BEGIN", f"{STAGE} as ({CONSUME})"],
         [f"{STAGE} as ({CONSUME})"],
         [f"{STAGE} (id int)", "insert into {0} table queue", "insert into {0} select 3 limit 0"],
@@ -412,7 +412,16 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
         [f"{STAGE} as select 2, 3 as spare", "alter table {0} drop column spare"],
         ["select id as id into temporary {0} from queue"],
     ],
-    ids=["function", "with", "with, autocommit", "two inserts", "delete", "alter", "select into"],
+    ids=[
+        "pop",
+        "pop, autocommit",
+        "with",
+        "with, autocommit",
+        "inserts",
+        "delete",
+        "alter",
+        "into",
+    ],
 )
 def test_rows_that_one_query_cannot_bring_back_are_not_staged_again(db, proxy, texts):
     db.sql("create table queue (id int)")
@@ -425,6 +434,31 @@ def test_rows_that_one_query_cannot_bring_back_are_not_staged_again(db, proxy, t
         assert Build(endpoint).increment() == []
         assert list_columns(build) + build.append() + build.run("COMMIT") == []
         assert db.sql("table shop.orders order by 1") == [(1,), (2,)]
+
+
+def test_a_query_that_takes_from_a_queue_and_reads_the_model_is_refused(db, proxy):
+    db.sql("create table queue as select 2 as id")
+    db.sql("create function pop() returns int language sql as 'delete from queue returning id'")
+    db.sql("create view fresh as select pop() as id except table shop.orders")
+    build = Build(proxy)
+    assert build.run("BEGIN") + build.stage("table fresh") == []
+    assert Build(proxy).increment() == []
+
+    assert list_columns(build) == ["40001"]
+    assert build.run("ROLLBACK") == []
+    assert db.sql("table queue") == [(2,)]
+
+
+def test_a_build_that_cannot_be_marked_says_so(db, proxy):
+    db.admin(
+        "create function refuse() returns event_trigger language plpgsql"
+        " as $$ begin raise 'no grants'; end $$;"
+        "create event trigger refuse on ddl_command_start when tag in ('GRANT')"
+        " execute function refuse()"
+    )
+
+    assert Build(proxy).increment() == []
+    assert proxy.wait_for("rewrite_skipped")["sql"].startswith("GRANT USAGE ON TYPE")
 
 
 @pytest.mark.parametrize("name", ["orders", "o" * 60])
