@@ -153,12 +153,6 @@ static void finish(struct job *job)
     destroy(job);
 }
 
-static void enter(struct job *job, enum job_state state)
-{
-    job->state = state;
-    conn_poke(job->relay->conn); /* there may be nothing to wait for */
-}
-
 /* A COMMIT or a ROLLBACK leaves no transaction open, even if it fails. */
 static bool failed_at_transaction_end(const struct job *job)
 {
@@ -178,7 +172,7 @@ static void clean_up(struct job *job)
     else if (!job_will_try_again(job))
         release_lock(job);
     relay->conn->replies.urgent = false;
-    enter(job, JOB_AWAITING_CLEAN_UP);
+    job_enter(job, JOB_AWAITING_CLEAN_UP);
     if (relay->presence == CLIENT_ANNOUNCED)
         return;
 
@@ -206,7 +200,7 @@ static bool can_answer_alone(const struct job *job)
 
 static void send_steps(struct job *job)
 {
-    enter(job, JOB_AWAITING_REPLIES);
+    job_enter(job, JOB_AWAITING_REPLIES);
     if (can_answer_alone(job)) {
         job_confirm(job, job->steps.plans);
         inject_tag(job->relay, job_plan(job)->tag);
@@ -232,19 +226,6 @@ static void yield_if_congested(struct job *job)
     lock_wait_set_ready(job->lock, !client || !stream_is_congested(client));
 }
 
-/* The statement has yet to run, so the memory only learns which locks to keep. */
-static void finish_parse(struct job *job)
-{
-    const struct model_locks *planned = &job->steps.plans[0].memory.model;
-    uint64_t key = job_plan(job)->lock.keys.items[0].key;
-    struct model_lock lock = *model_locks_find(planned, key);
-
-    lock.is_guess = true;
-    if (!model_locks_add(&job->relay->memory.model, lock))
-        job->relay->memory.model = *planned;
-    destroy(job);
-}
-
 static void await_lock(struct job *job)
 {
     const struct planned *first = job->steps.plans;
@@ -264,15 +245,16 @@ static void await_lock(struct job *job)
         if (!job_wait_until(job, UINT64_MAX))
             clean_up(job);
     } else if (job->origin == JOB_FOR_PARSE) {
-        finish_parse(job);
+        job_list_model_lock(job);
+        destroy(job);
     } else if (job->steps.risks_blocks) {
         job_send_probe(job);
-        enter(job, JOB_AWAITING_PROBE);
+        job_enter(job, JOB_AWAITING_PROBE);
     } else if (!job->is_set_up && plan_find(&first->plan, WHEN_SET_UP)) {
         job->is_set_up = true;
         job_close_batch(job);
         job_send_actions(job, WHEN_SET_UP);
-        enter(job, JOB_AWAITING_SET_UP);
+        job_enter(job, JOB_AWAITING_SET_UP);
     } else {
         send_steps(job);
     }
@@ -284,7 +266,7 @@ static void plan(struct job *job)
     rule_reports_discard(&job->reports);
     job->held_notices.length = 0;
     job_make_plans(job);
-    enter(job, JOB_AWAITING_LOCK);
+    job_enter(job, JOB_AWAITING_LOCK);
 }
 
 /* Whether the steps are all that there is to do, so that they can follow an unanswered Bind. */
@@ -317,7 +299,7 @@ static void begin(struct job *job)
         return;
     plan(job);
     if (job->follows_bind && (relay->pending.skipping || !can_send_at_once(job)))
-        enter(job, JOB_AWAITING_BIND);
+        job_enter(job, JOB_AWAITING_BIND);
 }
 
 static void await_table(struct job *job)
@@ -327,31 +309,7 @@ static void await_table(struct job *job)
     job->still_blocked = false;
     plan(job);
     job_send_actions(job, WHEN_BLOCKED);
-    enter(job, JOB_AWAITING_TABLE);
-}
-
-static void poll_model(struct job *job)
-{
-    job->still_blocked = false;
-    job_make_plans(job);
-    job_poll_model_lock(job);
-    enter(job, JOB_AWAITING_POLL);
-}
-
-static void after_poll(struct job *job)
-{
-    static const struct retry pauses = {.first_delay_ms = 50, .longest_delay_ms = 1000};
-
-    if (job->outcome == OUTCOME_BUSY && job->relay->presence == CLIENT_ANNOUNCED)
-        job_set_failure(job, "08003", NULL, NULL);
-    if (job->outcome == OUTCOME_FAILURE) {
-        clean_up(job);
-    } else if (job->still_blocked) {
-        job->retry_at = now() + retry_delay_ms(&pauses, job->polls++ / 4, (uint32_t)uv_hrtime());
-        enter(job, JOB_AWAITING_RETRY);
-    } else {
-        plan(job);
-    }
+    job_enter(job, JOB_AWAITING_TABLE);
 }
 
 static void back_off(struct job *job)
@@ -365,7 +323,7 @@ static void back_off(struct job *job)
                         (int)delay_ms));
     free(redacted);
     job->retry_at = now() + delay_ms;
-    enter(job, JOB_AWAITING_RETRY);
+    job_enter(job, JOB_AWAITING_RETRY);
 }
 
 static void after_clean_up(struct job *job)
@@ -388,7 +346,7 @@ static void after_clean_up(struct job *job)
     else if (job->outcome == OUTCOME_MISS)
         await_table(job);
     else if (job->outcome == OUTCOME_BUSY)
-        poll_model(job);
+        job_poll_model(job);
     else
         back_off(job);
 }
@@ -396,7 +354,7 @@ static void after_clean_up(struct job *job)
 static void await_retry(struct job *job)
 {
     if (now() >= job->retry_at && !job->cancelled)
-        (job->outcome == OUTCOME_BUSY ? poll_model : plan)(job);
+        (job->outcome == OUTCOME_BUSY ? job_poll_model : plan)(job);
     else if (!job_wait_until(job, job->retry_at))
         clean_up(job);
 }
@@ -410,7 +368,7 @@ static void after_own_batch(struct job *job)
     else if (job->still_blocked && !job->cancelled)
         await_table(job);
     else
-        enter(job, JOB_AWAITING_LOCK);
+        job_enter(job, JOB_AWAITING_LOCK);
 }
 
 void job_advance(struct job *job)
@@ -451,8 +409,8 @@ void job_advance(struct job *job)
         (quiet ? after_own_batch : job_wait_for_server)(job);
         break;
     case JOB_AWAITING_POLL:
-        if (quiet)
-            after_poll(job);
+        if (quiet && !job_pause_after_poll(job))
+            (job->outcome == OUTCOME_FAILURE ? clean_up : plan)(job);
         break;
     case JOB_AWAITING_RETRY:
         await_retry(job);

@@ -1,5 +1,6 @@
 #include "proxy/relay/job_model.h"
 
+#include "proxy/net/clock.h"
 #include "proxy/relay/job_send.h"
 #include "proxy/relay/kept_locks.h"
 
@@ -93,4 +94,36 @@ void job_expect_model_locks(struct job *job)
         if (is_for_model(request) && request->in_warehouse)
             kept_locks_expect(job->relay, request);
     }
+}
+
+void job_list_model_lock(struct job *job)
+{
+    const struct model_locks *planned = &job->steps.plans[0].memory.model;
+    uint64_t key = job_plan(job)->lock.keys.items[0].key;
+    struct model_lock lock = *model_locks_find(planned, key);
+
+    lock.is_guess = true;
+    if (!model_locks_add(&job->relay->memory.model, lock))
+        job->relay->memory.model = *planned;
+}
+
+void job_poll_model(struct job *job)
+{
+    job->still_blocked = false;
+    job_make_plans(job);
+    job_poll_model_lock(job);
+    job_enter(job, JOB_AWAITING_POLL);
+}
+
+bool job_pause_after_poll(struct job *job)
+{
+    static const struct retry pauses = {.first_delay_ms = 50, .longest_delay_ms = 1000};
+
+    if (job->outcome == OUTCOME_BUSY && job->relay->presence == CLIENT_ANNOUNCED)
+        job_set_failure(job, "08003", NULL, NULL);
+    if (job->outcome == OUTCOME_FAILURE || !job->still_blocked)
+        return false;
+    job->retry_at = now() + retry_delay_ms(&pauses, job->polls++ / 4, (uint32_t)uv_hrtime());
+    job_enter(job, JOB_AWAITING_RETRY);
+    return true;
 }

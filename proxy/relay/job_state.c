@@ -8,6 +8,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+void job_enter(struct job *job, enum job_state state)
+{
+    job->state = state;
+    conn_poke(job->relay->conn); /* there may be nothing to wait for */
+}
+
 void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
                      const char *for_log)
 {

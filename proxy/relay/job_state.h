@@ -89,6 +89,8 @@ static inline const struct plan *job_plan(const struct job *job)
     return &job->steps.plans[0].plan;
 }
 
+void job_enter(struct job *job, enum job_state state);
+
 /* for_client is NULL if the client has the server's own error. */
 void job_set_failure(struct job *job, const char *sqlstate, const char *for_client,
                      const char *for_log);

@@ -21,9 +21,9 @@ bool dbt_is_application_name(const char *name)
     return strncasecmp(name, "dbt", strlen("dbt")) == 0;
 }
 
-static bool fills_staging(const struct statement *statement)
+static bool targets_staging(const struct statement *statement, kind_set kinds)
 {
-    return statement->kind == STATEMENT_WRITE && dbt_is_staging(statement->tables[0].name);
+    return statement_is(statement, kinds) && dbt_is_staging(statement->tables[0].name);
 }
 
 bool dbt_is_preliminary(const struct script *script, struct slice sql)
@@ -33,7 +33,7 @@ bool dbt_is_preliminary(const struct script *script, struct slice sql)
     static const char describes_query[] = ") as __dbt_sbq";
 
     if (script_is_single(script) && script->statements->kind != STATEMENT_OTHER)
-        return dbt_creates_staging(script->statements) || fills_staging(script->statements);
+        return targets_staging(script->statements, KIND(CREATE) | KIND(WRITE));
     return (sql.length == strlen(asks_for_pid) &&
             memcmp(sql.data, asks_for_pid, sql.length) == 0) ||
            memmem(sql.data, sql.length, lists_columns, strlen(lists_columns)) ||
@@ -71,7 +71,7 @@ bool dbt_is_staging(const char *name)
 
 bool dbt_creates_staging(const struct statement *statement)
 {
-    return statement->kind == STATEMENT_CREATE && dbt_is_staging(statement->tables[0].name);
+    return targets_staging(statement, KIND(CREATE));
 }
 
 bool dbt_is_tmp_of(const struct dialect *dialect, const char *tmp, const char *name)
@@ -294,12 +294,6 @@ struct slice dbt_staged_query(const struct statement *create)
     return source_slice(cursor.source, (struct span){cursor.end_of_last, create->span.end});
 }
 
-static bool changes_staging(const struct statement *statement)
-{
-    return statement_is(statement, KIND(WRITE) | KIND(ALTER_TABLE)) &&
-           dbt_is_staging(statement->tables[0].name);
-}
-
 /* A model with a contract creates its staging table empty, and then inserts the rows. */
 static bool is_first_fill(const struct memory *memory, const struct statement *statement)
 {
@@ -319,7 +313,7 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
     } else if (dbt_creates_staging(statement)) {
         statement_keep(&memory->statements[REMEMBERED_STAGING], statement);
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], statement);
-    } else if (changes_staging(statement)) {
+    } else if (targets_staging(statement, KIND(WRITE) | KIND(ALTER_TABLE))) {
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS],
                        is_first_fill(memory, statement) ? statement : NULL);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {

@@ -78,6 +78,12 @@ class Build:
         query = query or f"select 1 as id except select id from {self.this}"
         return self.run(f"create temporary table {self.staging} as {query}")
 
+    def list_columns(self):
+        return self.run(
+            "with bound_views as (select column_name from information_schema.columns"
+            f" where table_name = '{self.name}' and table_schema = 'shop') table bound_views"
+        )
+
     def append(self):
         return self.run(f"insert into {self.this} (select * from {self.staging})")
 

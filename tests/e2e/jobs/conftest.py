@@ -2,6 +2,7 @@ import pytest
 
 from support.jobs import GATES
 from support.pgbouncer import transaction_pooler
+from support.vacuum_setup import WITH_STATUS
 
 
 @pytest.fixture
@@ -13,3 +14,13 @@ def db(db):
 @pytest.fixture
 def pgbouncer(cleanup, db):
     return cleanup.enter_context(transaction_pooler(db, size=40))
+
+
+@pytest.fixture(params=["postgres", "redshift"])
+def warehouse(request, db):
+    return db if request.param == "postgres" else request.getfixturevalue("fake_redshift")
+
+
+@pytest.fixture
+def gateway(start_proxy, warehouse):
+    return start_proxy(warehouse, *WITH_STATUS)
