@@ -72,7 +72,7 @@ sql_parts = [
   'parts/has_written',
   'parts/is_bare',
   'parts/is_kept',
-  'parts/is_moved_aside',
+  'parts/rests_on_kept',
   'parts/is_worth_keeping',
   'parts/move_aside',
   'parts/reading_policies',

@@ -244,3 +244,48 @@ def test_a_policy_is_carried_when_a_pre_hook_replaces_the_kept_view_that_it_read
     succeed(proxy.wire(**AS_DBT), "begin", allowed, *build(query=HUNDRED), "commit", drop_backup())
 
     assert visible(db, reader) == 1
+
+
+ALLOWED = "create view s.allowed as select min(a) as a from s.x"
+LISTED = "create policy listed on s.other as restrictive using (a in (select a from {}))"
+
+
+@pytest.mark.parametrize(
+    ("setup", "hooks"),
+    [
+        ([LISTED.format("s.allowed")], [ALLOWED, LISTED.format("s.allowed")]),
+        ([LISTED.format("s.allowed")], [LISTED.format("s.x where a = 1")]),
+        (
+            ["create view s.above as table s.allowed", LISTED.format("s.above")],
+            [ALLOWED, LISTED.format("s.allowed")],
+        ),
+        (
+            [
+                "create function s.f() returns setof s.allowed language sql as 'select 1'",
+                LISTED.format("s.f()"),
+            ],
+            [LISTED.format("s.x where a = 1")],
+        ),
+    ],
+    ids=["with its view", "without its view", "through a view", "through a function"],
+)
+@pytest.mark.parametrize("in_block", [False, True])
+def test_a_policy_that_reads_a_kept_view_yields_too(db, proxy, reader, setup, hooks, in_block):
+    """Directly the backup's CASCADE has taken the view, and with it the policy."""
+    for endpoint in (db, proxy):
+        db.sql("drop table if exists s.other; drop view if exists s.allowed cascade")
+        db.sql(";".join([GUARDED, "drop policy listed on s.other", ALLOWED, *setup]))
+        rebuild(endpoint, query=HUNDRED)
+
+        succeed(endpoint.wire(**AS_DBT), *(["begin", *hooks, "commit"] if in_block else hooks))
+
+        assert (policies(db), visible(db, reader, "s.other")) == (["everyone", "listed"], 1)
+
+
+def test_a_policy_that_reads_no_kept_view_does_not_yield(db, proxy, reader):
+    listed = LISTED.format("s.untouched")
+    db.sql(f"{GUARDED}; drop policy listed on s.other; {ALLOWED}")
+    db.sql(f"create view s.untouched as select 1 as a; {listed}")
+    rebuild(proxy, query=HUNDRED)
+
+    assert proxy.wire(**AS_DBT).query(listed).sqlstates == ["42710"]
