@@ -34,8 +34,26 @@ static void note_switches(const struct rule_input *input)
 static void replace_seed(const struct rule_input *input, struct plan *plan)
 {
     swap_begin_over_seed(input, plan);
-    if (input->is_carried_out)
-        rule_remember(input, REMEMBERED_SECURED_SEED, input->statement);
+    if (!input->is_carried_out)
+        return;
+    rule_remember(input, REMEMBERED_SECURED_SEED, input->statement);
+    input->memory->flags |= MEMORY_FORCE_IS_CARRIED;
+}
+
+/*
+ * A FORCE of a hook's own would hold directly too, so it is never lifted. The catalog cannot tell
+ * it from a carried one, and so any statement of the client's that is not understood counts.
+ */
+static bool may_force_seed(const struct rule_input *input)
+{
+    const struct statement *statement = input->statement;
+    const struct statement *drop = rule_recall(input, REMEMBERED_SECURED_SEED);
+
+    if (statement->kind != STATEMENT_ALTER_TABLE)
+        return statement->kind == STATEMENT_OTHER && !input->facts->is_deferred;
+    struct cursor cursor = statement_cursor(statement);
+    return strcmp(statement->tables[0].name, drop->tables[0].name) == 0 &&
+           cursor_skip_past(&cursor, "force row level security");
 }
 
 /* Under autocommit a seed has its row security before its rows, which FORCE could refuse. */
@@ -44,7 +62,8 @@ static void let_seed_load(const struct rule_input *input, struct plan *plan)
     const struct statement *drop = rule_recall(input, REMEMBERED_SECURED_SEED);
     const struct table_name *table = input->statement->tables;
 
-    if (!drop || !table_name_equals(drop->tables, table))
+    if (!(input->memory->flags & MEMORY_FORCE_IS_CARRIED) ||
+        !table_name_equals(drop->tables, table))
         return;
     template_add(input, plan, WHEN_BEFORE, SQL_SUSPEND_FORCE,
                  ARGUMENTS(table->spelled, argument_of_bool(true)));
@@ -56,6 +75,8 @@ static void apply(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *statement = input->statement;
 
+    if (input->memory->flags & MEMORY_FORCE_IS_CARRIED && may_force_seed(input))
+        input->memory->flags &= ~(unsigned)MEMORY_FORCE_IS_CARRIED;
     if (swap_must_finish_before(statement))
         swap_finish(input, plan, WHEN_EARLY);
     else if (dbt_renames_to_backup(statement))
@@ -78,6 +99,7 @@ const struct rule RULE_KEEP_POLICIES = {
     .name = "keep-policies",
     .kinds =
         KIND(RENAME) | KIND(CREATE_POLICY) | KIND(ALTER_TABLE) | KIND(WRITE) | SWAP_FINISHING_KINDS,
+    .sees_all_while = MEMORY_FORCE_IS_CARRIED,
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,

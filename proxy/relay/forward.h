@@ -39,7 +39,10 @@ static inline bool awaits_postponed(struct relay *relay)
 
 static inline enum verdict forward_unknown(struct relay *relay, const struct frame *frame)
 {
-    return awaits_postponed(relay) ? HOLD : forward_plain(relay, frame);
+    if (awaits_postponed(relay))
+        return HOLD;
+    memory_on_unknown_statement(&relay->memory);
+    return forward_plain(relay, frame);
 }
 
 /*

@@ -41,7 +41,7 @@ static enum verdict dispatch_query(struct relay *relay, const struct frame *fram
         text_note_unread(relay, frame, unread);
     if (wanted)
         job_start_query(relay, script);
-    return wanted ? DROP : forward_plain(relay, frame);
+    return wanted ? DROP : forward_unknown(relay, frame);
 }
 
 static enum verdict on_query(struct relay *relay, const struct frame *frame)
@@ -52,7 +52,7 @@ static enum verdict on_query(struct relay *relay, const struct frame *frame)
         if (awaits_postponed(relay))
             return HOLD;
         text_note_unread(relay, frame, unread);
-        return forward_plain(relay, frame);
+        return forward_unknown(relay, frame);
     }
     if (!frame_is_whole(frame))
         return COLLECT;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define NODE_FLAGS (MEMORY_BACKUP_AWAITS_DROP | MEMORY_SEED_RESET)
+#define NODE_FLAGS (MEMORY_BACKUP_AWAITS_DROP | MEMORY_SEED_RESET | MEMORY_FORCE_IS_CARRIED)
 
 void memory_assign(struct memory *to, const struct memory *from)
 {
@@ -82,5 +82,6 @@ kind_set memory_partners_of_postponed(const struct memory *memory)
 
 bool memory_watches_every_statement(const struct memory *memory)
 {
-    return memory_has_postponed(memory) || memory->sighting || memory->flags & MEMORY_REFRESH_DUE;
+    return memory_has_postponed(memory) || memory->sighting ||
+           memory->flags & (MEMORY_REFRESH_DUE | MEMORY_FORCE_IS_CARRIED);
 }

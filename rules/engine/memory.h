@@ -37,7 +37,8 @@ enum memory_flag {
 
     /* These outlast a commit, and end with the node. */
     MEMORY_BACKUP_AWAITS_DROP = 1 << 5,
-    MEMORY_SEED_RESET = 1 << 6, /* the seed has been created or emptied */
+    MEMORY_SEED_RESET = 1 << 6,       /* the seed has been created or emptied */
+    MEMORY_FORCE_IS_CARRIED = 1 << 7, /* no hook can have said FORCE of the secured seed */
 };
 
 /* What was seen of the relation that a build will replace. shortcut.h tells how it is used. */
@@ -70,6 +71,12 @@ void memory_restore_model(struct memory *memory, const struct memory *before);
 
 /* dbt has gone on to another node on the same connection. */
 void memory_on_new_node(struct memory *memory);
+
+/* A statement runs that may have done anything, as a DO block or a function can. */
+static inline void memory_on_unknown_statement(struct memory *memory)
+{
+    memory->flags &= ~(unsigned)MEMORY_FORCE_IS_CARRIED;
+}
 
 bool memory_has_postponed(const struct memory *memory);
 void memory_forget_postponed(struct memory *memory);

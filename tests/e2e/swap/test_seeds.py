@@ -10,6 +10,8 @@ from support.wait import wait_until
 
 VIEW = f"{OLD}; create view s.v as select a, b from s.x"
 SECURE = "alter table s.x enable row level security; create policy few on s.x using (a = 1)"
+SECURING = SECURE.split("; ")
+FORCE = "alter table s.x force row level security"
 DROP = 'drop table if exists "s"."x" cascade'
 CREATE = 'create table "s"."x" (a int, b text)'
 LOAD = """insert into "s"."x" values (2, 'new')"""
@@ -63,6 +65,28 @@ def test_each_way_of_committing_keeps_both(db, proxy, send, texts):
 
     assert (db.sql("table s.v"), db.value(IS_SECURED)) == ([(2, "new")], True)
     assert db.sql(RELATIONS) == [("v",), ("x",)]
+
+
+@pytest.mark.parametrize(
+    ("hooks", "rows_left"),
+    [
+        (["grant select on s.x to public", "create index on s.x (a)"], 0),
+        (SECURING, 0),
+        ([*SECURING, FORCE], 1),
+        ([*SECURING, "ALTER TABLE S.X ADD c int, FORCE ROW LEVEL SECURITY"], 1),
+        ([*SECURING, f"do $$ begin {FORCE}; end $$"], 1),
+        ([*SECURING, "select public.force()"], 1),
+    ],
+    ids=["no word of it", "not forced", "forced", "among other actions", "DO block", "function"],
+)
+def test_under_autocommit_a_hooks_write_obeys_only_the_hooks_own_force(db, proxy, hooks, rows_left):
+    db.sql(f"create function force() returns void language plpgsql as 'begin {FORCE}; end'")
+    texts = as_seed(DROP, CREATE, LOAD, *hooks, "delete from s.x")
+
+    for endpoint in (db, proxy):
+        db.sql(f"drop schema if exists s cascade; {VIEW}; {SECURE}; {FORCE}")
+        succeed(endpoint.wire(**AS_DBT), *texts)
+        assert db.value("select count(*) from s.x", user="postgres") == rows_left
 
 
 @pytest.mark.parametrize(("type_", "sqlstate"), [("no_such_type", "42704"), ("te xt", "42601")])
