@@ -10,6 +10,8 @@ DECLARE
         COALESCE(NULLIF(current_setting('ddlgate.moved', true), ''), '{}');
     -- Whether to log the work, and not to come back to it. Each drop makes the server list the table's
     -- indexes again while readers wait, so of a table with many, those moved aside go with the backup.
+    -- So do large ones: the server deletes their files between releasing its locks and answering the
+    -- COMMIT, and that time would be logged as locked_ms.
     is_final boolean;
     work pg_catalog.jsonb[];
 BEGIN
@@ -41,7 +43,9 @@ BEGIN
     -- Another swap may have taken the name during the wait.
     target := to_regclass(label);
 
-    is_final := exclusive OR (SELECT count(*) > 16 FROM pg_index WHERE indrelid = target);
+    is_final := exclusive OR (
+        SELECT count(*) > 16 OR COALESCE(sum(relpages), 0) > 2048
+        FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid = target);
 
     -- DROP INDEX refuses what a constraint or a foreign key needs. A unique index still guards the
     -- backup, and any index still serves its views. On the other three kinds the drop would reach

@@ -341,3 +341,15 @@ def test_many_old_indexes_go_with_the_backup_and_not_under_the_lock(db, proxy, s
     assert [sql.split(" RENAME")[0] for sql in event["ran"]] == [
         f"ALTER INDEX s.i{number}" for number in range(17)
     ]
+
+
+def test_large_old_indexes_go_with_the_backup_and_not_at_the_commit(db, proxy):
+    """The time that it takes to delete their files would count as locked_ms."""
+    hook = "create index if not exists i on s.x (a) with (fillfactor = 10)"
+    db.sql(f"{OLD}; insert into s.x select generate_series(1, 100000); {hook}")
+    old = db.value("select 's.i'::regclass::oid")
+
+    wire = up_to_commit(proxy, hook)
+    succeed(wire, "commit")
+
+    assert (db.indexes("s.x"), db.indexes("s.x__dbt_backup")) == (["i"], [f"ddlgate_{old}"])
