@@ -87,6 +87,12 @@ struct statement {
     size_t count;          /* of statements in the span; more than 1 only for STATEMENT_OTHER */
 };
 
+/* A GRANT or REVOKE on schemas, or on all of their tables. */
+static inline bool statement_grants_on_schemas(const struct statement *statement)
+{
+    return statement->kind == STATEMENT_GRANT && !statement->table_count;
+}
+
 static inline bool statement_is(const struct statement *statement, kind_set kinds)
 {
     return kinds >> statement->kind & 1;

@@ -18,6 +18,7 @@ const struct rule RULE_AUDIT = {
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,
-    .skips_bare = true,
+    .skips_short_way = true,
+    .unless_seen = SEEN_INDEXES | SEEN_GRANTS,
     .apply = apply,
 };

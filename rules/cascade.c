@@ -18,6 +18,6 @@ const struct rule RULE_CASCADE = {
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,
-    .skips_bare = true,
+    .skips_short_way = true,
     .apply = apply,
 };

@@ -47,7 +47,7 @@ static void share_schema(const struct rule_input *input, struct plan *plan, cons
                      ARGUMENTS(table->spelled, change));
 }
 
-/* A bare relation has no view or foreign key, so one plain statement takes the only lock. */
+/* On the short way there is no view or foreign key, so one plain statement takes the only lock. */
 static void share_for_swap(const struct rule_input *input, struct plan *plan, const char *change)
 {
     const char *schema = input->statement->tables[0].schema;
@@ -147,8 +147,7 @@ static void lock_for_swap(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *later = input->forced_by;
 
-    if (later && later->kind == STATEMENT_GRANT && !later->table_count &&
-        dbt_renames_to_backup(input->statement) && !shortcut_covers(input)) {
+    if (later && statement_grants_on_schemas(later) && dbt_renames_to_backup(input->statement)) {
         swap_begin(input, plan);
         await_grant(input, plan, later);
     }

@@ -23,14 +23,16 @@ static struct action *add_check(const struct rule_input *input, struct plan *pla
     const struct statement *statement = input->statement;
     const struct table_name *table = dbt_current_name(input->memory, statement->tables);
     char *rest = text_after_table(statement);
+    char *name = table->schema ? table_name_sibling(table, statement->names[0]) : NULL;
     struct action *action = template_add(
-        input, plan, when, SQL_CHECK_INDEX_NAME,
+        input, plan, when, SQL_TRY_INDEX_NAME,
         ARGUMENTS(table->spelled, statement->names[0],
                   argument_of_bool(statement->clauses & CLAUSE_UNIQUE), rest,
                   argument_of_bool(loss_set_has(input->facts->settings->allowed_losses, "index")),
-                  table == statement->tables ? NULL : statement->tables[0].spelled));
+                  table == statement->tables ? NULL : statement->tables[0].spelled, name));
 
     free(rest);
+    free(name);
     return action;
 }
 

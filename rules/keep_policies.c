@@ -103,7 +103,7 @@ const struct rule RULE_KEEP_POLICIES = {
     .only_dbt = true,
     .only_postgres = true,
     .needs_blocks = true,
-    .skips_bare = true,
+    .skips_short_way = true,
     .apply = apply,
     .at_commit = swap_finish_at_commit,
 };

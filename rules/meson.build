@@ -7,7 +7,6 @@ sql_blocks = [
   'await_parents',
   'await_vacuum_tables',
   'begin_swap',
-  'check_index_name',
   'check_losses',
   'drop_carried_policies',
   'finish_swap',
@@ -32,21 +31,24 @@ sql_blocks += sql_tentative_blocks
 
 # Wrapped in parts/quick_frame.sql, each with the nested block that runs otherwise.
 sql_quick_blocks = {
+  'try_index_name': 'check_index_name',
   'try_model_lock': 'await_model',
-  'try_other_name': 'begin_swap',
   'try_share_catalog': 'share_catalog',
+  'try_skip_inventory': 'list_inventory',
 }
 
 # Blocks that another block executes. Each takes the place of its name behind an @, wrapped in
 # parts/frame.sql and parts/run_nested.sql.
-sql_nested_blocks = ['await_model', 'begin_swap', 'list_inventory', 'share_catalog']
+sql_nested_blocks = ['await_model', 'check_index_name', 'list_inventory', 'share_catalog']
 
 # Sent as they are.
 sql_statements = [
   'statements/analyze_table',
   'statements/ask_about_blocks',
   'statements/ask_about_writes',
-  'statements/lock_bare',
+  'statements/expect_no_view',
+  'statements/free_names_at_once',
+  'statements/lock_at_once',
   'statements/look_at_target',
   'statements/mark_build',
   'statements/note_marks',
@@ -70,7 +72,6 @@ sql_parts = [
   'parts/doomed',
   'parts/gives_way',
   'parts/has_written',
-  'parts/is_bare',
   'parts/is_kept',
   'parts/rests_on_kept',
   'parts/is_worth_keeping',
@@ -78,6 +79,8 @@ sql_parts = [
   'parts/reading_policies',
   'parts/refuse_for_policy',
   'parts/refuse_foreign_code',
+  'parts/sighting',
+  'parts/take_long_way',
   'parts/take_noted_role',
   'parts/run_statement',
   'parts/list_doomed',

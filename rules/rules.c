@@ -13,4 +13,5 @@ const struct rule *const RULES[] = {
     &RULE_POSTPONE, /* a VACUUM that it defers does not take the mutex yet */
     &RULE_VACUUM,        &RULE_INCREMENTAL, NULL,
 };
-_Static_assert(COUNT_OF(RULES) <= 8 * sizeof(rule_set), "a rule_set has a bit for each rule");
+_Static_assert(COUNT_OF(RULES) <= 8 * sizeof(rule_set),
+               "a bit for each rule, and one for SHORTCUTS");

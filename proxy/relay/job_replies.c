@@ -134,6 +134,8 @@ static bool stand_back(struct job *job, const struct step *step, const char *sql
         return false;
     if (has_flag(step, ACTION_BLOCK) && !declined && relay->blocks != BLOCKS_REFUSED)
         relay->blocks = BLOCKS_REFUSED;
+    else if (has_flag(step, ACTION_SHORTCUT))
+        job->request.stood_back |= SHORTCUTS;
     else if (has_flag(step, ACTION_TENTATIVE))
         job->request.stood_back |= (rule_set)1 << step->action->rule;
     else

@@ -127,7 +127,7 @@ void hook_redirect(const struct rule_input *input, struct plan *plan)
     const struct table_name *tmp = rule_recall(input, REMEMBERED_BUILD)->tables;
     bool names_table = statement->table_count && statement->kind != STATEMENT_DROP_INDEX;
 
-    if (statement->kind == STATEMENT_SET || (statement->kind == STATEMENT_GRANT && !names_table))
+    if (statement->kind == STATEMENT_SET || statement_grants_on_schemas(statement))
         return;
     plan_add(plan, WHEN_INSTEAD,
              names_table ? redirected_text(statement, tmp->name) : statement_text(statement),

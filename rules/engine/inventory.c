@@ -1,6 +1,7 @@
 #include "rules/engine/inventory.h"
 
 #include "rules/engine/dbt.h"
+#include "rules/engine/shortcut.h"
 #include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
@@ -60,8 +61,9 @@ static void take_of_other_names(const struct rule_input *input, struct plan *pla
 static void take_of_columns(const struct rule_input *input, struct plan *plan, unsigned scope)
 {
     const struct statement *statement = input->statement;
-    struct victim victim = {statement->tables[0].spelled, false, statement->names,
-                            statement->name_count};
+    struct victim victim = {.relation = statement->tables[0].spelled,
+                            .columns = statement->names,
+                            .column_count = statement->name_count};
 
     /* The rule widen does at the first of its statements what dbt does at the third. */
     if (dbt_begins_widening(statement)) {
@@ -74,18 +76,34 @@ static void take_of_columns(const struct rule_input *input, struct plan *plan, u
         add_block(input, plan, WHEN_EARLY, scope, victim);
 }
 
+/* The hooks of most models make again all that the old table has, and then nothing is listed. */
+static void take_after_hooks(const struct rule_input *input, struct plan *plan, unsigned scope)
+{
+    const char *yes = argument_of_bool(true);
+    struct arguments arguments = ARGUMENTS(input->statement->tables[0].spelled,
+                                           argument_of_bool(scope & INVENTORY_OWN_PARTS),
+                                           argument_of_bool(scope & INVENTORY_DEPENDENTS), yes, yes,
+                                           rule_recall(input, REMEMBERED_BUILD)->tables[0].spelled);
+
+    template_add(input, plan, WHEN_BEFORE, SQL_TRY_SKIP_INVENTORY, arguments)->flags |=
+        ACTION_INVENTORY;
+}
+
 void inventory_take(const struct rule_input *input, struct plan *plan, unsigned scope)
 {
     const struct statement *statement = input->statement;
     const struct table_name *table = statement->tables;
 
-    if (rule_is_active(input, "keep-views"))
+    /* While a shortcut is open, keep-views makes sure that no view has one of these names. */
+    if (rule_is_active(input, "keep-views") && !shortcut_is_open(input))
         take_of_other_names(input, plan, scope);
     if (dbt_renames_from_tmp(statement) && !(input->memory->flags & MEMORY_BACKUP_AWAITS_DROP))
         take_of_kept(input, plan, scope, statement->names[0]);
     else if (dbt_is_tmp(table->name) || dbt_is_backup(table->name) ||
              statement->clauses & CLAUSE_TEMPORARY)
         return;
+    else if (shortcut_covers(input))
+        take_after_hooks(input, plan, scope);
     else if (dbt_renames_to_backup(statement) || statement->kind == STATEMENT_DROP)
         add_block(input, plan, WHEN_EARLY, scope, (struct victim){.relation = table->spelled});
     else if (statement->kind == STATEMENT_CREATE)

@@ -42,15 +42,19 @@ enum memory_flag {
 };
 
 /* What was seen of the relation that a build will replace. shortcut.h tells how it is used. */
-#define SIGHTING_ABSENT 'a'
-#define SIGHTING_BARE_TABLE 'r'
-#define SIGHTING_BARE_VIEW 'v'
+enum sighting {
+    SEEN_NOTHING = 1 << 0,
+    SEEN_TABLE = 1 << 1,
+    SEEN_VIEW = 1 << 2,
+    SEEN_INDEXES = 1 << 3,
+    SEEN_GRANTS = 1 << 4,
+};
 
 struct memory {
     const struct statement *statements[REMEMBERED_COUNT];
     unsigned flags;
-    char sighting; /* or 0; it holds only for the statement that follows the build */
-    char shortcut; /* the sighting that the current swap relies on, or 0 */
+    unsigned sighting; /* or 0; it holds only for a rename that follows the build */
+    unsigned shortcut; /* the sighting that the current swap relies on, or 0 */
     uint64_t sighted_at_ms;
     struct model_locks model;
     char *marks; /* what note_marks.sql found ahead of the staging table, or NULL; owned */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Each name costs over 100 KB of memory, so the statements of one message share this many. */
+/* A name can cost 100 KB of memory, so the statements of one message share this many. */
 #define NAME_LIMIT 128
 
 /* Adds a name in the schema of the table. */

@@ -15,12 +15,14 @@
 /* By this notice a WHEN_BLOCKED action asks to be sent again, since it must not wait. */
 #define SQLSTATE_STILL_BLOCKED "DG010"
 
-/* By this error the model's lock tells that another job has built the model since it staged rows.
- */
+/* By this error the model's lock says that another job has built it since it staged its rows. */
 #define SQLSTATE_STALE_STAGING "DG011"
 
 /* A set of rules: a bit for each index into RULES. */
 typedef uint32_t rule_set;
+
+/* In a set of rules that have stood back, this bit says that a shortcut has failed. */
+#define SHORTCUTS ((rule_set)1 << 31)
 
 /* When an action runs. Actions with the same value run in the order in which they were added. */
 enum when {
@@ -50,6 +52,7 @@ enum action_flag {
     ACTION_INVENTORY = 1 << 5,    /* it runs no user's code, so its reports to the audit are true */
     ACTION_RESTARTS = 1 << 6,     /* on 40001 the transaction, which is still empty, begins anew */
     ACTION_POLLS = 1 << 7,        /* on DG010 it is undone, and the relay polls by WHEN_BLOCKED */
+    ACTION_SHORTCUT = 1 << 8,     /* tentative, but its rule then takes the long way */
 };
 
 /* What the relay must know about a statement that runs later. */
@@ -73,8 +76,7 @@ struct action {
     unsigned rule;
     const struct statement *subject; /* the client's statement that the action serves */
     const struct deferred_kind *deferred;
-    /* Gets the first value of a row that the action returns, and the memory that is to be adopted.
-     */
+    /* Gets the first value of a row that the action returns, and the memory to be adopted. */
     void (*on_value)(struct memory *memory, struct slice value);
 };
 

@@ -55,6 +55,7 @@ static struct rule_input input_for(struct planner *planner, const struct stateme
         .memory = &planner->memory,
         .position = planner->in_block ? POSITION_IN_BLOCK : implicit,
         .has_savepoints = planner->has_savepoints,
+        .shortcut_failed = stood_back & SHORTCUTS,
         .active = applicable_rules(planner->facts) & ~stood_back,
     };
 }
@@ -67,7 +68,7 @@ static void apply_rules(const struct rule_input *input, struct plan *plan)
                        input->memory->flags & RULES[i]->sees_all_while;
 
         plan->current_rule = i;
-        if (input->active >> i & 1 && matches && !(RULES[i]->skips_bare && shortcut_covers(input)))
+        if (input->active >> i & 1 && matches && !shortcut_skips(input, RULES[i]))
             RULES[i]->apply(input, plan);
     }
 }
@@ -150,12 +151,8 @@ static void carry_out(const struct rule_input *later, struct plan *plan)
 {
     struct rule_input input = *later;
     struct memory before = {0};
-    /*
-     * The short way's lock may decline, so it is tried only where that can be undone. A swap that
-     * leaves the short way has yet to do what was passed over.
-     */
-    bool leaves_shortcut =
-        input.memory->shortcut && !(rule_is_active(&input, "late-swap") && rule_may_try(&input));
+    /* A swap that leaves the short way has yet to do what was passed over. */
+    bool leaves_shortcut = input.memory->shortcut && !shortcut_may_finish(later);
     bool early_done = input.memory->flags & MEMORY_POSTPONED_IN_BLOCK && !leaves_shortcut;
 
     if (leaves_shortcut)
@@ -221,7 +218,7 @@ static void plan_statement(const struct rule_input *input, struct plan *plan)
     apply_rules(input, plan);
     if (plan->postponed)
         hold_back_actions(input, plan, first);
-    input->memory->sighting = 0;
+    shortcut_follow(input);
     if (input->facts->dbt)
         dbt_follow(input->memory, input->statement);
 }

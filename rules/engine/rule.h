@@ -53,6 +53,7 @@ struct rule_input {
     struct memory *memory; /* which the rule may change */
     enum position position;
     bool has_savepoints;
+    bool shortcut_failed;
     rule_set active; /* the rules that apply to this client and have not stood back */
 
     /* For a postponed statement that is now carried out: the statement that could not wait. */
@@ -68,7 +69,8 @@ struct rule {
     bool only_dbt;           /* it changes what the server would have answered */
     bool only_postgres;
     bool needs_blocks;
-    bool skips_bare; /* it has nothing to do in a swap that takes the short way */
+    bool skips_short_way; /* it has nothing to do in a swap that takes the short way, */
+    unsigned unless_seen; /* unless the sighting has one of these bits */
 
     /* Each may be NULL. */
     bool (*is_enabled)(const struct rule_settings *settings);

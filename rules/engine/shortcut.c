@@ -2,7 +2,6 @@
 
 #include "rules/engine/dbt.h"
 #include "rules/engine/swap.h"
-#include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
 #include <stdlib.h>
@@ -10,9 +9,23 @@
 /* After a longer build the relation may have changed, and the long way adds little. */
 #define SIGHTING_LIFETIME_MS 1000
 
+bool shortcut_is_open(const struct rule_input *input)
+{
+    return !input->shortcut_failed && rule_may_try(input);
+}
+
+void shortcut_try(const struct rule_input *input, struct plan *plan, enum when when,
+                  const char *template, struct arguments arguments)
+{
+    template_try(input, plan, when, template, arguments)->flags |= ACTION_SHORTCUT;
+}
+
 static void note_sighting(struct memory *memory, struct slice value)
 {
-    memory->sighting = (char)(value.length == 1 ? *value.data : 0);
+    char *text = xstrndup(value.data, value.length);
+
+    memory->sighting = (unsigned)strtoul(text, NULL, 10);
+    free(text);
 }
 
 void shortcut_look(const struct rule_input *input, struct plan *plan)
@@ -37,6 +50,16 @@ void shortcut_look(const struct rule_input *input, struct plan *plan)
     free(name);
 }
 
+/* dbt builds the indexes of its own config ahead of the renames. */
+void shortcut_follow(const struct rule_input *input)
+{
+    const struct statement *statement = input->statement;
+
+    if (statement->kind != STATEMENT_CREATE_INDEX || !statement->name_count ||
+        !dbt_is_generated_index_name(statement->names[0]))
+        input->memory->sighting = 0;
+}
+
 static bool is_usual_backup(const struct statement *rename)
 {
     const char *name = rename->tables[0].name;
@@ -49,9 +72,9 @@ bool shortcut_take(const struct rule_input *input)
 {
     const struct statement *rename = input->statement;
     struct memory *memory = input->memory;
-    bool absent = memory->sighting == SIGHTING_ABSENT;
+    bool absent = memory->sighting == SEEN_NOTHING;
 
-    if (!memory->sighting || rename->relation != RELATION_TABLE ||
+    if (!memory->sighting || input->shortcut_failed || rename->relation != RELATION_TABLE ||
         input->facts->now_ms - memory->sighted_at_ms > SIGHTING_LIFETIME_MS ||
         !(absent ? dbt_renames_from_tmp(rename) : is_usual_backup(rename)))
         return false;
@@ -76,6 +99,19 @@ bool shortcut_covers(const struct rule_input *input)
            strcmp(statement->tables[0].name + stem, DBT_BACKUP_SUFFIX) == 0;
 }
 
+bool shortcut_skips(const struct rule_input *input, const struct rule *rule)
+{
+    return rule->skips_short_way && !(input->memory->shortcut & rule->unless_seen) &&
+           shortcut_covers(input);
+}
+
+/* Ahead of a GRANT on schemas, catalog-races takes the swap's locks in an order of its own. */
+bool shortcut_may_finish(const struct rule_input *later)
+{
+    return shortcut_is_open(later) &&
+           !(later->statement && statement_grants_on_schemas(later->statement));
+}
+
 void shortcut_lock(const struct rule_input *input, struct plan *plan)
 {
     const struct table_name *table = input->statement->tables;
@@ -83,16 +119,15 @@ void shortcut_lock(const struct rule_input *input, struct plan *plan)
     struct buffer lock = {0};
 
     /* LOCK TABLE would lock the tables beneath a view too. */
-    if (input->memory->shortcut == SIGHTING_BARE_VIEW) {
+    if (input->memory->shortcut & SEEN_VIEW) {
         buffer_printf(&lock, "ALTER VIEW %s SET SCHEMA ", table->spelled);
         name_add_quoted(&lock, table->schema);
     } else {
         buffer_printf(&lock, "LOCK TABLE ONLY %s", table->spelled);
     }
-    /* If it declines, the rule that chose the short way stands back. */
-    template_try(input, plan, WHEN_BEFORE, SQL_LOCK_BARE,
-                 ARGUMENTS(table->spelled, lock.data, forced_by))
-        ->rule = rule_index("late-swap");
+    shortcut_try(input, plan, WHEN_BEFORE, SQL_LOCK_AT_ONCE,
+                 ARGUMENTS(table->spelled, lock.data, forced_by,
+                           ARGUMENT_OF_NUMBER(input->memory->shortcut)));
     buffer_free(&lock);
     free(forced_by);
 }

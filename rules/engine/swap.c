@@ -3,7 +3,7 @@
 #include "rules/engine/dbt.h"
 #include "rules/engine/dbt_model.h"
 #include "rules/engine/other_names.h"
-#include "rules/engine/template.h"
+#include "rules/engine/shortcut.h"
 #include "rules/sql_texts.h"
 
 #include <inttypes.h>
@@ -62,7 +62,11 @@ void swap_begin_over_other_names(const struct rule_input *input, struct plan *pl
     for (size_t i = 0; i < names.count; i++) {
         const struct other_name *name = &names.items[i];
 
-        template_add(input, plan, WHEN_BEFORE, SQL_TRY_OTHER_NAME,
+        if (shortcut_is_open(input)) {
+            shortcut_try(input, plan, WHEN_BEFORE, SQL_EXPECT_NO_VIEW, ARGUMENTS(name->spelled));
+            continue;
+        }
+        template_add(input, plan, WHEN_BEFORE, SQL_BEGIN_SWAP,
                      ARGUMENTS(name->spelled, name->in_current_schema ? "yield here" : "yield",
                                ACTIVE_RULES(input), NULL, NULL, name->neighbour));
         input->memory->flags |= MEMORY_SWAP_UNFINISHED;

@@ -5,6 +5,7 @@ DECLARE
     columns CONSTANT pg_catalog.text[] := NULLIF(args[6:], '{}');
     -- How long a definition may wait for a lock on another relation.
     patience pg_catalog.text := '250ms';
+    moved CONSTANT pg_catalog.jsonb := NULLIF(current_setting('ddlgate.moved', true), '');
     object pg_catalog.record;
     known pg_catalog.record;
     rel pg_catalog.oid;
@@ -70,9 +71,18 @@ BEGIN
         @list_properties
     END LOOP;
 
-    -- The relay reads only so much of one notice.
     FOREACH item IN ARRAY COALESCE(items, '{}') LOOP
         definition := jsonb_strip_nulls(item);
+        -- On the short way, free_names_at_once.sql has already moved the indexes' own names aside.
+        IF moved IS NOT NULL THEN
+            FOR known IN
+                SELECT aside[1], to_jsonb(quote_ident((parse_ident(moved ->> aside[2]))[2]))::text AS own_name
+                FROM regexp_matches(definition, '(ddlgate_([0-9]+))', 'g') AS aside WHERE moved ? aside[2]
+            LOOP
+                definition := replace(definition, known.aside, right(left(known.own_name, -1), -1));
+            END LOOP;
+        END IF;
+        -- The relay reads only so much of one notice.
         FOR start IN 1..length(definition) BY 50000 LOOP
             reports := array_append(reports, jsonb_build_object('event', 'inventory',
                 'text', substr(definition, start, 50000), 'continues', start + 50000 <= length(definition)));

@@ -1,2 +1,3 @@
 -- The definition of a row of pg_index, less the names of the index and its table.
-(indisunique || regexp_replace(pg_get_indexdef(indexrelid), '^(?:[^"]|"[^"]*")*? USING ', ' USING '))
+pg_catalog.textcat(indisunique::pg_catalog.text,
+    pg_catalog.regexp_replace(pg_catalog.pg_get_indexdef(indexrelid), '^(?:[^"]|"[^"]*")*? USING ', ' USING '))

@@ -3,8 +3,9 @@
 import pytest
 
 from support.comparison import PROTOCOLS, succeed
+from support.losses import catalog, losses, run_script, script_of
 from support.messages import SYNC, extended, query
-from support.rebuild import OLD, build, drop_backup, reading, start_commit, try_to_read
+from support.rebuild import OLD, build, drop_backup, reading, rebuild, start_commit, try_to_read
 from support.swap import AS_DBT
 
 ARRIVALS = {
@@ -34,9 +35,72 @@ def test_what_arrives_during_the_build_is_seen(db, proxy, send, statements_befor
     assert db.sql("table s.x") == [(2, "new")]
 
 
-def test_a_bare_table_in_use_is_awaited_outside_the_queue(db, proxy):
-    db.sql(OLD)
+PARTS = {
+    "index": (["create index if not exists i on s.x (a)"], "s.i"),
+    "odd name": (['create index if not exists "I ""\\ é" on s.x (b) where a > 0'], 's."I ""\\ é"'),
+    "key": (["alter table s.x add constraint k primary key (a)"], "s.k"),
+    "odd key": (['alter table s.x add constraint "K k" unique (a) deferrable'], 's."K k"'),
+    "grant": (["grant select on s.x to public"], "SELECT on s.x to PUBLIC"),
+    "many indexes": ([f"create index i{n} on s.x ((a + {n}))" for n in range(17)], "s.i16"),
+}
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize("send", PROTOCOLS.values(), ids=PROTOCOLS)
+@pytest.mark.parametrize("part", PARTS)
+def test_what_the_hooks_make_again_is_there_and_is_no_loss(db, proxy, part, send, autocommit):
+    hooks, _ = PARTS[part]
+    db.sql("; ".join([OLD, *hooks]))
+    before = catalog(db)
+
+    rebuild(proxy, *hooks, send=send, autocommit=autocommit)
+
+    assert losses(proxy) == []
+    assert catalog(db) == before
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize("part", PARTS)
+def test_what_no_hook_makes_again_is_restored_under_its_own_name(db, proxy, part, autocommit):
+    hooks, name = PARTS[part]
+    db.sql("; ".join([OLD, *hooks]))
+    before = catalog(db)
+
+    rebuild(proxy, *hooks[:-1], autocommit=autocommit)
+
+    assert [lost for _, _, lost in losses(proxy)] == [name]
+    run_script(db, script_of(proxy))
+    assert catalog(db) == before
+
+
+def test_a_loss_is_reported_once_when_the_swap_changes_to_the_long_way(db, proxy):
+    db.sql(f"{OLD}; create index i on s.x (a)")
+    before = catalog(db)
     with reading(db) as report, start_commit(proxy) as swap:
+        proxy.wait_for("swap_waiting")
+        succeed(report, "commit")
+        assert not swap.read_until().errors
+        succeed(swap, drop_backup())
+
+    assert losses(proxy) == [("index_missing", "index", "s.i")]
+    run_script(db, script_of(proxy))
+    assert catalog(db) == before
+
+
+def test_a_rollback_gives_the_indexes_their_names_back(db, proxy):
+    db.sql(f"{OLD}; create index i on s.x (a)")
+    before = catalog(db)
+    with proxy.wire(**AS_DBT) as wire:
+        succeed(wire, "begin", *build(), "create index if not exists i on s.x (b)", "rollback")
+
+    assert losses(proxy) == []
+    assert catalog(db) == before
+
+
+@pytest.mark.parametrize("hooks", [[], PARTS["index"][0]], ids=["bare", "indexed"])
+def test_a_table_in_use_is_awaited_outside_the_queue(db, proxy, hooks):
+    db.sql("; ".join([OLD, *hooks]))
+    with reading(db) as report, start_commit(proxy, *hooks) as swap:
         proxy.wait_for("swap_waiting")
         assert try_to_read(db).rows == [(b"1", b"old")]
         succeed(report, "commit")

@@ -1,6 +1,7 @@
--- Locks a bare relation for its swap, or declines if that takes a wait or it is bare no longer. It
--- has no frame, since for a tiny model the frame would cost as much as the work.
--- args: the relation; the statement that locks it; the statement that forced the swap early, or null.
+-- Locks a relation for the short way, or declines if that takes a wait or it has changed since it was
+-- seen. It has no frame, since for a tiny model the frame would cost as much as the work.
+-- args: the relation; the statement that locks it; the statement that forced the swap early, or null;
+-- what was seen.
 DO LANGUAGE plpgsql $ddlgate$
 DECLARE
     client_timeout CONSTANT pg_catalog.text := pg_catalog.current_setting('lock_timeout');
@@ -15,9 +16,10 @@ BEGIN
             'forced_by', args[3]),
         pg_catalog.set_config('lock_timeout', client_timeout, true)
     INTO STRICT item, ignored
-    FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass(args[1])::pg_catalog.oid AND @is_bare;
+    FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass(args[1])::pg_catalog.oid
+        AND args[4]::int = @sighting;
     @raise
 EXCEPTION WHEN OTHERS THEN
-    RAISE SQLSTATE 'DG002' USING MESSAGE = 'ddlgate: this swap takes the long way';
+    @take_long_way
 END
 $ddlgate$
