@@ -10,7 +10,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define PATTERN "(^|[^[:alnum:]_.])target(\\.|\\[ *['\"]|\\.get\\( *['\"])%s([^[:alnum:]_]|$)"
+/* Takes the names of the target, and the field. */
+#define PATTERN "(^|[^[:alnum:]_.])(%s)(\\.|\\[ *['\"]|\\.get\\( *['\"])%s([^[:alnum:]_]|$)"
+
+/* As in {% set t = target %}. */
+#define ALIAS_PATTERN "(set|with) +([[:alnum:]_]+) *= *target *[-+]?%}"
 
 /*
  * Follows the text from *at up to end. Returns whether end is in a Jinja tag and outside its
@@ -53,13 +57,39 @@ static unsigned find_line(const char *text, size_t length, const regex_t *regex)
     return 0;
 }
 
-static char *find_place(const char *path, const regex_t *regex)
+/* Compiles PATTERN for each name that the text has for the target. */
+static void compile_for(regex_t *regex, const char *text, const char *field)
+{
+    struct buffer names = {0};
+    regex_t alias;
+
+    buffer_add_text(&names, "target");
+    regcomp(&alias, ALIAS_PATTERN, REG_EXTENDED);
+    for (regmatch_t match[3]; regexec(&alias, text, COUNT_OF(match), match, 0) == 0;
+         text += match[0].rm_eo) {
+        buffer_add_text(&names, "|");
+        buffer_add(&names, text + match[2].rm_so, (size_t)(match[2].rm_eo - match[2].rm_so));
+    }
+    char *pattern = xformat(PATTERN, names.data, field);
+
+    regcomp(regex, pattern, REG_EXTENDED);
+    free(pattern);
+    regfree(&alias);
+    buffer_free(&names);
+}
+
+static char *find_place(const char *path, const char *field)
 {
     struct buffer text = {0};
-    unsigned line = buffer_add_path(&text, path) && strstr(buffer_slice(&text).data, "target")
-                        ? find_line(text.data, text.length, regex)
-                        : 0;
+    unsigned line = 0;
+    regex_t regex;
 
+    if (buffer_add_path(&text, path) && text.length && strstr(text.data, "target") &&
+        strstr(text.data, field)) {
+        compile_for(&regex, text.data, field);
+        line = find_line(text.data, text.length, &regex);
+        regfree(&regex);
+    }
     buffer_free(&text);
     return line ? xformat("%s:%u", path, line) : NULL;
 }
@@ -85,22 +115,17 @@ struct mention project_find_mention(const char *directory, const char *field)
 {
     FTS *walk = must(fts_open((char *[]){(char *)directory, NULL},
                               FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
-    char *pattern = xformat(PATTERN, field);
     struct mention mention = {0};
-    regex_t regex;
 
-    regcomp(&regex, pattern, REG_EXTENDED);
     for (FTSENT *entry; (!mention.place || mention.in_package) && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && entry->fts_level && holds_no_source(entry))
             fts_set(walk, entry, FTS_SKIP);
-        char *place = is_source(entry) ? find_place(entry->fts_path, &regex) : NULL;
+        char *place = is_source(entry) ? find_place(entry->fts_path, field) : NULL;
         if (place) {
             free(mention.place);
             mention = (struct mention){place, strstr(place, "/dbt_packages/")};
         }
     }
-    regfree(&regex);
-    free(pattern);
     fts_close(walk);
     return mention;
 }

@@ -262,6 +262,8 @@ def test_missing_files_are_named(workspace):
         ("macros/m.sql", "\n{% if 'prod' in target.host %}", "refused"),
         ("models/m.yml", "\nx: \"{{ target['port'] }}\"", "refused"),
         ("models/m.sql", '\n{{ config(post_hook="select {{ target.host }}") }}', "refused"),
+        ("macros/m.sql", "{% set t = target %}{%- set u=target -%}\n{{ u.host }}", "refused"),
+        ("macros/m.sql", "{% set t = target %}{{ t.name }} {{ mart.host }} t.host", "passed"),
         ("dbt_packages/p/macros/m.sql", "\n{{ target.host }}", "warned"),
         ("models/m.sql", "{{ this }} as target on target.host = 'x'", "passed"),
         ("models/m.sql", "{{ config(condition='target.host = 1') }}", "passed"),
