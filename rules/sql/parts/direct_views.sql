@@ -2,7 +2,7 @@
 -- dbt's own leftovers are not among them: dbt expects those to go with the backup.
 SELECT c.oid, c.relkind, CASE
     WHEN c.relkind = 'm' THEN ARRAY['keeping it would cost a refresh for each table beneath it',
-        'make it a dbt model, or let it read a view']
+        'unless dbt builds it anyway, make it a dbt model or let it read a view']
     WHEN NOT pg_has_role(c.relowner, 'USAGE') THEN ARRAY[
         format('the role is not a member of its owner, %s', c.relowner::regrole),
         format('GRANT %s TO %I', c.relowner::regrole, current_user)]
