@@ -86,6 +86,7 @@ sql_parts = [
   'parts/list_doomed',
   'parts/identify_object',
   'parts/define_object',
+  'parts/define_policy',
   'parts/define_surroundings',
   'parts/list_properties',
   'parts/grants',

@@ -1,4 +1,4 @@
--- Changes a column's type as dbt's four statements would, but keeps its indexes and constraints.
+-- Changes a column's type as dbt's four statements would, but keeps its indexes, constraints and policies.
 -- args: the table; the column; its new type; the name of dbt's interim column.
 DECLARE
     number CONSTANT smallint := (
@@ -45,6 +45,11 @@ BEGIN
                 SELECT tableoid, oid, 'CONSTRAINT', contype = 'f',
                     format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
                 FROM pg_constraint WHERE (tableoid, oid) IN (TABLE users) AND conparentid = 0
+                UNION ALL
+                -- Reading another role's policy again could run that role's code.
+                SELECT tableoid, oid, 'POLICY', true, @define_policy FROM pg_policy
+                WHERE (tableoid, oid) IN (TABLE users)
+                    AND (SELECT count(DISTINCT relowner) = 1 FROM pg_class WHERE oid IN (target, polrelid))
             ) AS kept (class, id, what, goes_last, definition)
                 CROSS JOIN pg_identify_object(class, id, 0)
                 LEFT JOIN pg_description ON objoid = id AND classoid = class
@@ -60,6 +65,11 @@ BEGIN
         statement := format('ALTER TABLE %1$s ADD COLUMN %4$I %3$s; UPDATE %1$s SET %4$I = %2$I;'
             || ' ALTER TABLE %1$s DROP COLUMN %2$I CASCADE; ALTER TABLE %1$s RENAME COLUMN %4$I TO %2$I',
             target, args[2], args[3], args[4]);
+        -- Rows that are hidden from the UPDATE would lose their values.
+        IF (SELECT relforcerowsecurity FROM pg_class WHERE oid = target) THEN
+            statement := format('ALTER TABLE %1$s NO FORCE ROW LEVEL SECURITY; %2$s;'
+                || ' ALTER TABLE %1$s FORCE ROW LEVEL SECURITY', target, statement);
+        END IF;
         @run_statement
 
         -- What does not fit the new type stays lost, and the audit reports it.

@@ -41,12 +41,7 @@ WHEN 'trigger' THEN
         || ' TRIGGER ' || quote_ident(tgname) || ';')
     INTO definition FROM pg_trigger WHERE oid = object.objid;
 WHEN 'policy' THEN
-    SELECT format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s;', polname, rel::regclass,
-        CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
-        CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
-        (SELECT string_agg(CASE role WHEN 0 THEN 'PUBLIC' ELSE role::regrole::text END, ', ') FROM unnest(polroles) AS role),
-        ' USING (' || pg_get_expr(polqual, rel) || ')', ' WITH CHECK (' || pg_get_expr(polwithcheck, rel) || ')')
-    INTO definition FROM pg_policy WHERE oid = object.objid;
+    SELECT @define_policy || ';' INTO definition FROM pg_policy WHERE oid = object.objid;
 WHEN 'rule' THEN
     definition := pg_get_ruledef(object.objid);
 WHEN 'statistics' THEN

@@ -58,6 +58,37 @@ def test_under_another_roles_view_the_column_is_copied_and_its_indexes_made_agai
     assert proxy.events("column_widened")[0]["copied"]
 
 
+GUARDED = """drop table if exists t, other; create table t (c varchar(5), n int);
+    insert into t values ('a', 1), ('b', 2); create table other as select c::text from t;
+    create policy everyone on t using (true); create policy everyone on other using (true);
+    alter table t enable row level security, force row level security;
+    alter table other enable row level security, force row level security"""
+
+
+def test_a_policy_that_reads_the_column_goes_on_hiding_rows(db, proxy):
+    policies = """create policy few on t as restrictive for select using (c = 'a');
+        comment on policy few on t is 'note';
+        create policy listed on other as restrictive using (c in (select c from t))"""
+    visible = "select (select count(*) from t), (select count(*) from other)"
+
+    for endpoint, rows in ((db, 2), (proxy, 1)):
+        db.sql(f"{GUARDED}; {policies}")
+        succeed(endpoint.wire(**AS_DBT), "begin", widening(), "commit")
+        assert (db.value(WIDTH), db.sql(visible)) == (9, [(rows, rows)])
+
+    assert db.value("select obj_description(oid) from pg_policy where polname = 'few'") == "note"
+    assert losses(proxy) == []
+
+
+def test_rows_that_are_hidden_from_the_owner_keep_their_values(db, proxy):
+    for endpoint, hidden in ((db, None), (proxy, "b")):
+        db.sql(f"{GUARDED}; create policy few on t as restrictive using (n = 1 and c is not null)")
+        succeed(endpoint.wire(**AS_DBT), widening())
+        assert db.value("select c from t where n = 2", user="postgres") == hidden
+
+    assert db.sql("select n from t") == [(1,)]
+
+
 @pytest.mark.parametrize("kind", ["integer", "nonsense", "text"])
 def test_the_client_gets_the_outcome_that_it_would_directly(compare, kind):
     setup = "create table t (c varchar(5) unique); insert into t values ('a')"
