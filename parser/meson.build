@@ -18,7 +18,8 @@ parser_sources = files(
   'statement.c',
 )
 
-parser_dependencies = [base, jansson, pg_query]
+# libc comes first, since libpg_query exports a strnlen() that is dozens of times slower.
+parser_dependencies = [base, jansson, cc.find_library('c'), pg_query]
 parser = declare_dependency(
   link_with: static_library('parser', parser_sources, dependencies: parser_dependencies),
   dependencies: parser_dependencies,
