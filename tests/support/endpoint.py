@@ -82,3 +82,13 @@ class Endpoint:
     def _keep(self, client):
         self._clients.append(client)
         return client
+
+
+class Server(Endpoint):
+    """An endpoint that a test has started. A subclass has close(), which `with` calls."""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()

@@ -4,7 +4,7 @@ import socket
 import ssl
 
 from . import messages
-from .endpoint import LOOPBACK, Endpoint
+from .endpoint import LOOPBACK, Server
 from .messages import Reader
 from .wait import TIMEOUT
 from .wire import Wire
@@ -31,18 +31,12 @@ class ServerSide(Wire):
         self.socket = context.wrap_socket(self.socket, server_side=True)
 
 
-class FakeServer(Endpoint):
+class FakeServer(Server):
     def __init__(self, host=LOOPBACK, port=0):
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._listener = socket.create_server((host, port), family=family)
         self._listener.settimeout(TIMEOUT)
         super().__init__(*self._listener.getsockname()[:2])
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
     def close(self):
         self.close_clients()

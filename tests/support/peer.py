@@ -7,14 +7,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .endpoint import LOOPBACK, Endpoint
+from .endpoint import LOOPBACK, Server
 from .postgres import free_port
 from .wait import TIMEOUT, wait_until
 
 MOST_CONNECTIONS = 1100
 
 
-class Peer(Endpoint):
+class Peer(Server):
     """A running proxy. A subclass has configure(), which writes files and returns the command."""
 
     STOP_SIGNAL = signal.SIGKILL
@@ -37,12 +37,6 @@ class Peer(Endpoint):
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
     def close(self):
         self.close_clients()

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from . import procfs, server_log
 from .database import SUPERUSER, Database
-from .endpoint import LOOPBACK, OWNER, PASSWORD, Endpoint
+from .endpoint import LOOPBACK, OWNER, PASSWORD, Server
 from .wait import TIMEOUT, wait_until
 
 # Each has PASSWORD and is a member of OWNER. Every other role is trusted.
@@ -69,7 +69,7 @@ def free_port():
             return probe.getsockname()[1]
 
 
-class Cluster(Endpoint):
+class Cluster(Server):
     """A running server. As an endpoint, it is the superuser in the database `postgres`.
 
     `tls` is a KeyPair, `settings` go in postgresql.conf, and `hba` lines come before the defaults.
@@ -91,12 +91,6 @@ class Cluster(Endpoint):
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
     @property
     def version(self):

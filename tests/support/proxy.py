@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from . import ROOT, procfs
-from .endpoint import LOOPBACK, Endpoint
+from .endpoint import LOOPBACK, Server
 from .wait import TIMEOUT, wait_until
 
 BINARY = Path(os.environ.get("DDLGATE_TEST_BINARY", ROOT / "build/test/ddlgate")).absolute()
@@ -60,7 +60,7 @@ def run_ddlgate(*arguments, env=None, timeout=TIMEOUT, **options):
     return result
 
 
-class Proxy(Endpoint):
+class Proxy(Server):
     """A listening ddlgate. As an endpoint, it leads to its upstream's database.
 
     `upstream` is an Endpoint. --upstream, --listen and --log-format have defaults, which `options`
@@ -87,12 +87,6 @@ class Proxy(Endpoint):
             self.kill()
             self.close()
             raise
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
     def log(self):
         """Everything that was logged before this call.

@@ -6,9 +6,9 @@ from support import messages
 from support.comparison import succeed
 from support.rebuild import OLD, reading, try_to_read
 from support.swap import AS_DBT, commented
+from support.views import VIEW
 from support.wait import wait_until
 
-VIEW = f"{OLD}; create view s.v as select a, b from s.x"
 SECURE = "alter table s.x enable row level security; create policy few on s.x using (a = 1)"
 SECURING = SECURE.split("; ")
 FORCE = "alter table s.x force row level security"

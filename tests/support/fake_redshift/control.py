@@ -8,14 +8,14 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from .. import ROOT
-from ..endpoint import LOOPBACK, Endpoint
+from ..endpoint import LOOPBACK, Server
 from ..wait import TIMEOUT, wait_until
 from .state import Settings
 
 CATALOG = Path(__file__).with_name("catalog.sql")
 
 
-class FakeRedshift(Endpoint):
+class FakeRedshift(Server):
     """A running stand-in, in front of a Database. Keywords are those of Settings."""
 
     def __init__(self, database, **settings):
@@ -33,12 +33,6 @@ class FakeRedshift(Endpoint):
             )
         port = self._call(str(database.cluster.socket_path), settings)
         super().__init__(LOOPBACK, port, database.dbname, password=settings.password)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
     def configure(self, **changes):
         """Changes Settings, for logins, VACUUMs and idle spells that begin from now on."""
