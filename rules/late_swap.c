@@ -91,8 +91,7 @@ static void apply_to_rename(const struct rule_input *input, struct plan *plan)
     }
 }
 
-/* Under autocommit, views and row security can pass to a seed only if it is made as it is dropped.
- */
+/* Under autocommit, views and row security pass to a seed only if it is made as it is dropped. */
 static void apply_to_drop(const struct rule_input *input, struct plan *plan)
 {
     const struct table_name *table = input->statement->tables;

@@ -1,5 +1,4 @@
-/* The client's messages of the extended protocol, with the statements and portals that they name.
- */
+/* The client's messages of the extended protocol, and the statements and portals they name. */
 #pragma once
 
 #include "proxy/relay/session.h"

@@ -15,8 +15,7 @@ static void update_encoding(struct parameters *parameters)
     dialect->encoding_id = converted ? parameters->client_encoding : parameters->server_encoding;
     dialect->encoding = pg_encoding_to_char(dialect->encoding_id);
     dialect->character_size = PQmblenBounded;
-    /* PostgreSQL bars an encoding from servers exactly when its trailing bytes can look like ASCII.
-     */
+    /* PostgreSQL bars an encoding from servers exactly when trailing bytes can look like ASCII. */
     dialect->ascii_in_characters = !pg_valid_server_encoding_id(dialect->encoding_id);
 }
 
