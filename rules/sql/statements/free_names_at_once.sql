@@ -17,6 +17,10 @@ BEGIN
     exclusive := args[2];
     IF NOT exclusive THEN
         EXECUTE pg_catalog.format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', args[1]);
+        -- The long way leaves over 16 MiB of indexes to the backup's drop.
+        IF pg_catalog.int8gt(pg_catalog.pg_indexes_size(pg_catalog.to_regclass(args[1])), 16777216) THEN
+            RAISE SQLSTATE 'DG002';
+        END IF;
     END IF;
     FOR index IN
         SELECT indexrelid::pg_catalog.text AS oid, (pg_catalog.pg_identify_object(1259, indexrelid, 0)).identity,
