@@ -25,23 +25,29 @@ static void add_own_statement(struct job *job, struct buffer *out, const struct 
     buffer_free(&text);
 }
 
+static void close_clients_portal(struct job *job, struct buffer *out)
+{
+    struct buffer close = {0};
+
+    buffer_add_text(&close, "P");
+    write_string(&close, job->execute.data);
+    inject_message(job->relay, out, MSG_CLOSE, buffer_slice(&close), OWNER_JOB);
+    buffer_free(&close);
+}
+
 /*
  * The client's portal is thus spent, and a second Execute cannot run its statement after all. The
  * client's row limit is left out, since it would suspend a SELECT of ours before it completes.
  */
 static void add_in_clients_portal(struct job *job, struct buffer *out, const char *sql)
 {
-    struct buffer close = {0};
     struct buffer execute = {0};
 
-    buffer_add_text(&close, "P");
-    write_string(&close, job->execute.data);
-    inject_message(job->relay, out, MSG_CLOSE, buffer_slice(&close), OWNER_JOB);
+    close_clients_portal(job, out);
     write_string(&execute, job->execute.data);
     write_u32(&execute, 0);
     inject_into_portal(job->relay, out, sql, slice_of(""), buffer_slice(&execute), OWNER_JOB);
     buffer_free(&execute);
-    buffer_free(&close);
 }
 
 static void add_client_statement(struct job *job, struct buffer *out,
@@ -111,6 +117,11 @@ void job_poll_model_lock(struct job *job)
 {
     struct buffer out = {0};
 
+    /* A SELECT has its snapshot from its Bind. It is bound again when the wait is over. */
+    if (job->origin == JOB_FOR_EXECUTE && !job->lost_portal) {
+        close_clients_portal(job, &out);
+        job->lost_portal = true;
+    }
     if (job->request.restarts) {
         inject_statement(job->relay, &out, "ROLLBACK AND CHAIN", OWNER_JOB);
         inject_batch(job->relay, &out, "SAVEPOINT " GUARD, OWNER_JOB);

@@ -9,6 +9,10 @@ from support.vacuum_setup import WITH_STATUS
 from support.wait import TIMEOUT, wait_until
 
 REPEATABLE_READ = {"default_transaction_isolation": "repeatable read"}
+COLUMNS = (
+    "select ordinal_position from information_schema.columns"
+    " where table_name = 'orders' and table_schema = 'shop' order by ordinal_position"
+)
 
 
 @pytest.fixture
@@ -274,12 +278,8 @@ def test_a_wait_keeps_the_work_of_the_transaction(db, proxy, start_waiting, send
 def test_a_query_that_has_waited_answers_in_the_format_of_its_bind(db, proxy, opening):
     first, second = Build(proxy), Build(proxy)
     assert first.create() + second.run(*opening) + second.stage("select 1 as id") == []
-    columns = (
-        "select ordinal_position from information_schema.columns"
-        " where table_name = 'orders' and table_schema = 'shop' order by ordinal_position"
-    )
     second.wire.send(
-        messages.parse(commented(columns, second.node)),
+        messages.parse(commented(COLUMNS, second.node)),
         messages.bind(formats=[1], result_formats=[1]),
         messages.execute(),
         messages.SYNC,
@@ -288,6 +288,25 @@ def test_a_query_that_has_waited_answers_in_the_format_of_its_bind(db, proxy, op
 
     assert first.finish() == []
     assert second.wire.read_until().rows == [(messages.int32(1),)]
+
+
+@pytest.mark.parametrize("portal", ["", "named"])
+def test_a_bound_query_keeps_no_snapshot_while_it_waits(db, proxy, portal):
+    first, second = Build(proxy), Build(proxy)
+    assert first.stage() + second.run("BEGIN") == []
+    second.wire.send(
+        messages.parse(commented(COLUMNS, second.node)),
+        messages.bind(portal=portal),
+        messages.execute(portal),
+        messages.SYNC,
+    )
+    proxy.wait_for("model_waiting")
+    wait_for_a_long_pause(db, second)
+
+    index = f"create index concurrently on {first.this} (id)"
+    widen = f"alter table {first.this} add note text"
+    assert first.append() + first.run(index, widen, "COMMIT") == []
+    assert second.wire.read_until().rows == [(b"1",), (b"2",)]
 
 
 def test_a_role_that_may_not_take_advisory_locks_builds_as_before(db, proxy):
