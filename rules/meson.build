@@ -45,12 +45,12 @@ sql_nested_blocks = ['await_model', 'check_index_name', 'list_inventory', 'share
 sql_statements = [
   'statements/analyze_table',
   'statements/ask_about_blocks',
-  'statements/ask_about_writes',
   'statements/expect_no_view',
   'statements/free_names_at_once',
   'statements/lock_at_once',
   'statements/look_at_target',
   'statements/mark_build',
+  'statements/note_access',
   'statements/note_marks',
   'statements/note_named_objects',
   'statements/release_model_lock',

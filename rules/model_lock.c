@@ -19,12 +19,19 @@ static const char *wait_state(const struct rule_input *input)
 }
 
 /* A model may read its own table through a view or a function, which its text does not show. */
-static bool follows_staging(const struct rule_input *input, const struct dbt_model *model)
+static enum staged staged_so_far(const struct rule_input *input, const struct dbt_model *model)
 {
     const struct model_locks *locks = &input->memory->model;
 
-    return model->reads_rows && !dbt_creates_staging(input->statement) &&
-           locks->stage != MODEL_DONE && !locks->staging_is_stale;
+    if (!model->reads_rows || dbt_creates_staging(input->statement) ||
+        dbt_staging_is_empty(input->memory) || locks->stage == MODEL_DONE ||
+        locks->staging_is_stale)
+        return STAGED_NOTHING;
+    char *refill = dbt_refill_staging(input->memory);
+    enum staged staged = refill ? STAGED_BY_QUERY : STAGED_FOR_GOOD;
+
+    free(refill);
+    return staged;
 }
 
 static void add_advisory_lock(const struct rule_input *input, struct plan *plan, enum when when,
@@ -38,12 +45,13 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
         NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema, model->name,
         argument_of_bool(model->is_guess && !model->may_be_absent),
         argument_of_bool(model->reads_rows),
-        may_poll && plan->lock.follows_staging ? input->memory->marks : NULL,
+        plan->lock.staged != STAGED_NOTHING ? input->memory->marks : NULL,
         argument_of_bool(may_restart(input)),
         argument_of_bool(input->position == POSITION_IN_BLOCK),
         ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
         input->statement->kind == STATEMENT_DROP ? NULL : stem, argument_of_bool(may_poll),
-        argument_of_bool(when == WHEN_BLOCKED), wait_state(input));
+        argument_of_bool(when == WHEN_BLOCKED), wait_state(input),
+        argument_of_bool(may_poll && plan->lock.staged == STAGED_BY_QUERY));
     struct action *action = template_add(input, plan, when, SQL_TRY_MODEL_LOCK, arguments);
 
     if (may_poll)
@@ -55,7 +63,7 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
 }
 
 static void take_lock(const struct rule_input *input, struct plan *plan,
-                      const struct dbt_model *model, uint64_t key, bool is_late)
+                      const struct dbt_model *model, uint64_t key, enum staged staged)
 {
     struct lock_request request = {
         .class = LOCK_MODEL,
@@ -63,7 +71,7 @@ static void take_lock(const struct rule_input *input, struct plan *plan,
         .in_warehouse = !input->facts->dialect->redshift,
         .is_guess = model->is_guess,
         .needs_fresh_snapshot = model->reads_rows,
-        .follows_staging = is_late,
+        .staged = staged,
     };
 
     lock_keys_add(&request.keys, key, true);
@@ -117,7 +125,7 @@ static void lock_model(const struct rule_input *input, struct plan *plan,
     if (!model_locks_add(locks, lock))
         return;
     if (!is_held)
-        take_lock(input, plan, model, key, !held && follows_staging(input, model));
+        take_lock(input, plan, model, key, held ? STAGED_NOTHING : staged_so_far(input, model));
     if (model->is_written)
         locks->stage = MODEL_WRITTEN;
     else if (only_clean_up_follows(input->statement, locks->stage))
@@ -142,52 +150,73 @@ static bool ends_clean_up(const struct statement *drop)
                                                         : dbt_drops_backup(drop);
 }
 
-static void keep_marks(struct memory *memory, struct slice value)
+static void add_marks(struct memory *memory, struct slice value)
 {
-    memory_set_marks(memory, xstrndup(value.data, value.length));
+    if (memory->marks)
+        memory_set_marks(memory, xformat("%s,%.*s", memory->marks, (int)value.length, value.data));
 }
 
-static void forget_marks(struct memory *memory, struct slice value)
+/* Adds a query about the tables that may be the model. */
+static struct action *ask_about_model(const struct rule_input *input, struct plan *plan,
+                                      const struct statement *staging, enum when when,
+                                      const char *template)
 {
-    (void)value;
-    memory_set_marks(memory, NULL);
+    char *range[2];
+
+    dbt_model_name_range(staging, range);
+    char *sql = template_fill(template, input->facts->dialect, ARGUMENTS(range[0], range[1]));
+
+    free(range[0]);
+    free(range[1]);
+    return plan_add(plan, when, sql, when == WHEN_BEFORE ? ACTION_TENTATIVE : 0);
 }
 
 /*
- * A query that writes another table must not run twice, and under autocommit only its own
- * transaction can tell. The question is first asked where a refusal could still be undone.
+ * Only the transaction that stages rows can tell what it has read and written. Outside a block, the
+ * question for its end is first asked where a refusal could still be undone.
  */
-static void watch_for_writes(struct plan *plan)
+static void watch_staging(const struct rule_input *input, struct plan *plan,
+                          const struct statement *staging)
 {
-    plan_add(plan, WHEN_BEFORE, xstrdup(SQL_ASK_ABOUT_WRITES), ACTION_TENTATIVE);
-    plan_add(plan, WHEN_AFTER, xstrdup(SQL_ASK_ABOUT_WRITES), 0)->on_value = forget_marks;
+    struct model_locks *locks = &input->memory->model;
+
+    if (!input->memory->marks || locks->staging_is_watched || !rule_may_try(input))
+        return;
+    locks->staging_is_watched = true;
+    if (input->position != POSITION_IN_BLOCK)
+        ask_about_model(input, plan, staging, WHEN_BEFORE, SQL_NOTE_ACCESS);
+}
+
+static void at_commit(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *staging = rule_recall(input, REMEMBERED_STAGING);
+    const struct model_locks *locks = &input->memory->model;
+
+    if (!staging || !locks->staging_is_watched || !model_locks_want_guess(locks))
+        return;
+    struct action *action = ask_about_model(input, plan, staging, WHEN_AT_COMMIT, SQL_NOTE_ACCESS);
+
+    action->on_value = add_marks;
+    action->flags |= input->position == POSITION_IN_BLOCK ? ACTION_TENTATIVE : 0;
 }
 
 /* Notes what a later lock needs to tell whether the staged rows are still the right ones. */
 static void note_staging(const struct rule_input *input, struct plan *plan)
 {
     struct memory *memory = input->memory;
-    const struct dialect *dialect = input->facts->dialect;
-    char *range[2];
 
     /* A microbatch model may stage its next batch on the same connection. */
     if (memory->model.stage == MODEL_DONE)
         memory->model.stage = MODEL_BUILDING;
-    memory->model.staged_at_ms = input->facts->now_ms;
+    memory->model.staged_at = input->facts->begun_at;
     memory->model.staging_is_stale = false;
     memory_set_marks(memory, NULL);
-    if (dialect->redshift || !rule_may_try(input))
+    if (input->facts->dialect->redshift || !rule_may_try(input))
         return;
     memory_set_marks(memory, xstrdup(""));
-    dbt_model_name_range(input->statement, range);
-    plan_add(plan, WHEN_BEFORE,
-             template_fill(SQL_NOTE_MARKS, dialect, ARGUMENTS(range[0], range[1])),
-             ACTION_TENTATIVE)
-        ->on_value = keep_marks;
-    if (input->position != POSITION_IN_BLOCK)
-        watch_for_writes(plan);
-    free(range[0]);
-    free(range[1]);
+    ask_about_model(input, plan, input->statement, WHEN_BEFORE, SQL_NOTE_MARKS)->on_value =
+        add_marks;
+    watch_staging(input, plan, input->statement);
 }
 
 /* The table itself stays, since the client may have prepared a statement that reads it. */
@@ -219,14 +248,19 @@ static void mark_build(const struct rule_input *input, struct plan *plan)
 
 static void follow_staging(const struct rule_input *input, struct plan *plan)
 {
+    const struct statement *staging = rule_recall(input, REMEMBERED_STAGING);
+
     if (dbt_creates_staging(input->statement))
         note_staging(input, plan);
-    if (!rule_recall(input, REMEMBERED_STAGING))
+    if (!staging)
         return;
     if (input->memory->model.staging_is_stale)
         stage_again(input, plan);
-    if (input->statement->kind == STATEMENT_WRITE)
-        mark_build(input, plan);
+    if (input->statement->kind != STATEMENT_WRITE)
+        return;
+    mark_build(input, plan);
+    if (model_locks_want_guess(&input->memory->model))
+        watch_staging(input, plan, staging);
 }
 
 static void apply(const struct rule_input *input, struct plan *plan)
@@ -258,4 +292,5 @@ const struct rule RULE_MODEL_LOCK = {
     .naming_kinds = KIND(OTHER) | KIND(LIST_COLUMNS),
     .only_dbt = true,
     .apply = apply,
+    .at_commit = at_commit,
 };

@@ -53,7 +53,8 @@ static void compete(struct lock *lock)
 void lock_acquire(struct lock *lock)
 {
     lock->requested_at = now();
-    lock->waited = lock->unshared = false;
+    lock->waited = lock->unshared = lock->has_record = false;
+    lock->held_elsewhere_until = 0;
     lock->session = NULL;
     queue_join(queue_of(lock), lock);
     compete(lock);

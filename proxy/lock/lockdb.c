@@ -1,8 +1,10 @@
 #include "proxy/lock/lockdb.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/lock/builds.h"
 #include "proxy/lock/lockdb_conn.h"
 #include "proxy/lock/lockdb_connect.h"
+#include "proxy/lock/lockdb_record.h"
 #include "proxy/lock/lockdb_sql.h"
 #include "proxy/net/clock.h"
 #include "proxy/observe/log.h"
@@ -10,15 +12,18 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* An unused session for model locks stays open this long: enough for dbt's next model to come. */
 #define IDLE_SESSION_MS 5000
+
+#define NS_PER_MS 1000000
 
 static_assert(VACUUM_SLOT_LIMIT <= LOCKDB_SESSION_LIMIT, "each slot needs a session");
 
 struct lockdb_session {
     struct lockdb_conn conn;
-    uv_timer_t idle_timer;
+    uv_timer_t timer; /* renews a model's record, or closes the session if it has no lock */
     bool permanent;
     char tag[32];        /* marks its SQL, so that after reconnecting it can find its old backend */
     bool abandoned_wait; /* that backend may still be waiting */
@@ -27,6 +32,8 @@ struct lockdb_session {
     bool blocked; /* the database has named a blocker */
     struct lock_holder blocker;
     uint64_t blocked_at;
+    bool renews;   /* the SQL that is under way is a renewal */
+    char *release; /* SQL that is to follow that renewal */
 };
 
 static struct pool {
@@ -55,6 +62,7 @@ static void report_health(void)
 {
     const char *problem = first_problem(LOCK_VACUUM);
 
+    builds_on_reachable(!problem);
     if (!problem)
         problem = first_problem(LOCK_MODEL);
     if (health == (problem ? HEALTH_DOWN : HEALTH_UP))
@@ -83,13 +91,27 @@ static void grant(struct lock *lock)
     lock->on_change(lock);
 }
 
-static void ask_for_lock(struct lockdb_session *session)
+/* Takes over sql. */
+static void send_sql(struct lockdb_session *session, char *sql)
 {
-    char *sql = lockdb_sql_acquire(session->tag, session->lock);
-
-    session->asked = true;
     lockdb_conn_send(&session->conn, sql);
     free(sql);
+}
+
+static void ask_for_lock(struct lockdb_session *session)
+{
+    session->asked = true;
+    send_sql(session, lockdb_sql_acquire(process_tag, session->tag, session->lock));
+}
+
+/* Call when the session has answered or ended. */
+static void finish_release(struct lockdb_session *session)
+{
+    if (session->release && session->conn.state == LOCKDB_IDLE)
+        lockdb_conn_send(&session->conn, session->release);
+    free(session->release);
+    session->release = NULL;
+    session->renews = false;
 }
 
 static void on_session_lost(struct lockdb_session *session)
@@ -145,26 +167,61 @@ static void on_conn_change(struct lockdb_conn *conn)
 
     if (conn->state == LOCKDB_IDLE)
         session->abandoned_wait = false;
+    if (conn->state != LOCKDB_AWAITING_RESULT)
+        finish_release(session);
     report_health();
     advance(session);
     for (unsigned i = 0; session->permanent && conn->problem && i < pools[LOCK_MODEL].count; i++)
         advance(&pools[LOCK_MODEL].sessions[i]);
 }
 
+static void on_record(struct lock *lock, const struct build_record *record)
+{
+    int64_t time = (int64_t)uv_hrtime();
+    int64_t age_ms = MAX(MIN(record->age_ms, time / NS_PER_MS), INT32_MIN);
+
+    lock->has_record = !record->problem;
+    if (record->problem)
+        event_emit(EVENT_BUILD_NOT_RECORDED,
+                   json_pack("{s:o,s:o,s:s}", "table", log_text(lock->request.label), "reason",
+                             log_text(record->problem), "hint",
+                             "--lock-url must name a database that is not read-only"));
+    else if (strcmp(record->process, process_tag) == 0)
+        lock->held_elsewhere_until = 0;
+    else
+        lock->held_elsewhere_until = (uint64_t)(time - age_ms * NS_PER_MS);
+}
+
 /* Only records the news, as this is called from within libpq. on_conn_change() follows. */
 static void on_conn_notice(struct lockdb_conn *conn, const char *message)
 {
     struct lockdb_session *session = CONTAINER_OF(conn, struct lockdb_session, conn);
+    struct build_record record;
 
-    if (session->asked && lockdb_sql_read_notice(message, &session->blocker)) {
+    if (!session->asked)
+        return;
+    if (lockdb_sql_read_notice(message, &session->blocker)) {
         session->blocked = session->lock->waited = true;
         session->blocked_at = now();
+        session->lock->held_elsewhere_until = UINT64_MAX; /* unless a record tells better */
+    } else if (lockdb_record_read(message, &record)) {
+        on_record(session->lock, &record);
     }
+}
+
+static void on_renewal_due(uv_timer_t *timer)
+{
+    struct lockdb_session *session = CONTAINER_OF(timer, struct lockdb_session, timer);
+
+    if (!session->asked || !session->lock->has_record || session->conn.state != LOCKDB_IDLE)
+        return;
+    session->renews = true;
+    send_sql(session, lockdb_sql_renew(process_tag, session->tag, session->lock));
 }
 
 static void on_idle_timeout(uv_timer_t *timer)
 {
-    lockdb_conn_close(&CONTAINER_OF(timer, struct lockdb_session, idle_timer)->conn);
+    lockdb_conn_close(&CONTAINER_OF(timer, struct lockdb_session, timer)->conn);
     report_health();
 }
 
@@ -181,7 +238,7 @@ static struct lockdb_session *add_session(enum lock_class class)
     session->conn.on_change = on_conn_change;
     session->conn.on_notice = on_conn_notice;
     lockdb_conn_init(&session->conn, &pool->connector);
-    uv_timer_init(uv_default_loop(), &session->idle_timer);
+    uv_timer_init(uv_default_loop(), &session->timer);
     return session;
 }
 
@@ -207,7 +264,8 @@ void lockdb_acquire(struct lock *lock)
     }
     struct lockdb_session *session = free_session(lock->request.class);
 
-    uv_timer_stop(&session->idle_timer);
+    if (lock->request.class == LOCK_MODEL)
+        uv_timer_start(&session->timer, on_renewal_due, RECORD_RENEWAL_MS, RECORD_RENEWAL_MS);
     if (session->conn.state == LOCKDB_CLOSED)
         lockdb_conn_open(&session->conn, NULL, NULL);
     session->lock = lock;
@@ -221,17 +279,19 @@ void lockdb_release(struct lock *lock)
 
     if (!session)
         return;
-    if (session->asked && session->conn.state == LOCKDB_AWAITING_RESULT) {
+    if (session->asked && session->renews) {
+        session->release = lockdb_sql_release(process_tag, lock);
+    } else if (session->asked && session->conn.state == LOCKDB_AWAITING_RESULT) {
         session->abandoned_wait = true;
         lockdb_conn_restart(&session->conn);
     } else if (session->asked) {
-        lockdb_conn_send(&session->conn, LOCKDB_SQL_RELEASE);
+        send_sql(session, lockdb_sql_release(process_tag, lock));
     }
     session->asked = session->blocked = false;
     session->lock = NULL;
     lock->session = NULL;
     if (!session->permanent)
-        uv_timer_start(&session->idle_timer, on_idle_timeout, IDLE_SESSION_MS, 0);
+        uv_timer_start(&session->timer, on_idle_timeout, IDLE_SESSION_MS, 0);
 }
 
 bool lockdb_blocker(const struct lock *lock, struct lock_holder *holder)
@@ -296,7 +356,8 @@ void lockdb_stop(void)
 
             abandoned |= session->abandoned_wait;
             lockdb_conn_destroy(&session->conn);
-            uv_close((uv_handle_t *)&session->idle_timer, NULL);
+            finish_release(session);
+            uv_close((uv_handle_t *)&session->timer, NULL);
         }
     }
     if (abandoned && reachable)

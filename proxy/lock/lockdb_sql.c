@@ -1,6 +1,8 @@
 #include "proxy/lock/lockdb_sql.h"
 
 #include "proxy/config/settings.h"
+#include "proxy/lock/lockdb_record.h"
+#include "proxy/net/clock.h"
 #include "proxy/observe/log.h"
 
 #include <ctype.h>
@@ -11,8 +13,6 @@
 #define TURNSTILE VACUUM_SLOT_LIMIT
 #define NOTICE_PREFIX "holder "
 #define DESCRIPTION_PREFIX "-- "
-
-const char LOCKDB_SQL_RELEASE[] = "SELECT pg_advisory_unlock_all(); RESET application_name";
 
 /* Sessions for model locks leave this many connections free, for VACUUMs' sessions to take. */
 #define SPARE_CONNECTIONS 8
@@ -27,6 +27,7 @@ static const char SESSION_SETTINGS[] =
     "('tcp_keepalives_count', '5'), ('tcp_user_timeout', '15000'), "
     "('client_connection_check_interval', '500'), ('statement_timeout', '0'), "
     "('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'), "
+    "('default_transaction_isolation', 'read committed'), "
     "('search_path', 'pg_catalog')) AS wanted (name, value) USING (name); ";
 
 /*
@@ -144,13 +145,15 @@ static void add_any_slot_lock(struct buffer *sql)
 
 /*
  * application_name has only 63 bytes, so the rest of what waiters learn is a comment, which they
- * read in pg_stat_activity.query. The JSON is ASCII and has no line break.
+ * read in pg_stat_activity.query. The JSON is ASCII and has no line break. held_ms is the lock's
+ * age when this SQL is sent.
  */
 static void add_description(struct buffer *sql, const char *tag, const struct lock *lock)
 {
-    json_t *fields =
-        json_pack("{s:o,s:o*,s:I}", "table", log_text(lock->request.label), "node",
-                  log_text(lock->node), "database_key", (json_int_t)lock_database_key(lock));
+    uint64_t held_ms = lock->state == LOCK_HELD ? now() - lock->granted_at : 0;
+    json_t *fields = json_pack("{s:o,s:o*,s:I,s:I}", "table", log_text(lock->request.label), "node",
+                               log_text(lock->node), "database_key",
+                               (json_int_t)lock_database_key(lock), "held_ms", (json_int_t)held_ms);
     char *text = must(json_dumps(fields, JSON_ENSURE_ASCII));
 
     buffer_printf(sql, DESCRIPTION_PREFIX "%s %s\n", tag, text);
@@ -170,7 +173,14 @@ static void add_application_name(struct buffer *sql, const struct lock *lock)
     buffer_add_text(sql, "', 'hex'), 'UTF8'), false); ");
 }
 
-char *lockdb_sql_acquire(const char *tag, const struct lock *lock)
+static void add_record(struct buffer *sql, const char *process, const struct lock *lock,
+                       enum record_step step)
+{
+    lockdb_record_write(sql, advisory_number(LOCK_MODEL, lock->request.keys.items[0].key), process,
+                        step);
+}
+
+char *lockdb_sql_acquire(const char *process, const char *tag, const struct lock *lock)
 {
     const struct lock_request *request = &lock->request;
     struct buffer sql = {0};
@@ -184,7 +194,32 @@ char *lockdb_sql_acquire(const char *tag, const struct lock *lock)
     else if (request->class == LOCK_VACUUM)
         add_any_slot_lock(&sql);
     add_application_name(&sql, lock);
-    buffer_add_text(&sql, "END $$");
+    buffer_add_text(&sql, "END $$; ");
+    if (request->class == LOCK_MODEL)
+        add_record(&sql, process, lock, RECORD_BEGIN);
+    return buffer_take(&sql);
+}
+
+char *lockdb_sql_renew(const char *process, const char *tag, const struct lock *lock)
+{
+    struct buffer sql = {0};
+
+    add_description(&sql, tag, lock);
+    add_record(&sql, process, lock, RECORD_RENEW);
+    return buffer_take(&sql);
+}
+
+char *lockdb_sql_release(const char *process, const struct lock *lock)
+{
+    struct buffer sql = {0};
+
+    /* The record must be committed before the next holder can have the lock. */
+    if (lock->request.class == LOCK_MODEL) {
+        buffer_add_text(&sql, "BEGIN; ");
+        add_record(&sql, process, lock, RECORD_END);
+        buffer_add_text(&sql, "COMMIT; ");
+    }
+    buffer_add_text(&sql, "SELECT pg_advisory_unlock_all(); RESET application_name");
     return buffer_take(&sql);
 }
 
@@ -195,12 +230,14 @@ static void read_description(const char *line, struct lock_holder *holder)
     const char *label;
     const char *node = "";
     json_int_t database_key;
+    json_int_t held_ms = 0;
 
-    if (json_unpack(fields, "{s:s,s?s,s:I}", "table", &label, "node", &node, "database_key",
-                    &database_key) == 0) {
+    if (json_unpack(fields, "{s:s,s?s,s:I,s?I}", "table", &label, "node", &node, "database_key",
+                    &database_key, "held_ms", &held_ms) == 0) {
         snprintf(holder->label, sizeof(holder->label), "%s", label);
         snprintf(holder->node, sizeof(holder->node), "%s", node);
         holder->database_key = (uint64_t)database_key;
+        holder->age_ms += (uint64_t)held_ms;
     }
     json_decref(fields);
 }

@@ -14,11 +14,15 @@
 char *lockdb_sql_set_up(const char *tag, bool leaves_room);
 
 /*
- * The SQL returns when all is held. On having to wait, it raises a notice that names a holder. tag
- * has no quote or line break.
+ * The SQL returns when all is held. On having to wait, it raises a notice that names a holder. For
+ * a model it then raises that of lockdb_record.h. tag is the session's, and process is what the
+ * tags of one process begin with. Neither has a quote or a line break.
  */
-char *lockdb_sql_acquire(const char *tag, const struct lock *lock);
-extern const char LOCKDB_SQL_RELEASE[];
+char *lockdb_sql_acquire(const char *process, const char *tag, const struct lock *lock);
+
+/* Keeps the record of a model that is being built ahead of the time. */
+char *lockdb_sql_renew(const char *process, const char *tag, const struct lock *lock);
+char *lockdb_sql_release(const char *process, const struct lock *lock);
 
 /* Returns false, and leaves holder alone, if the message is not such a notice. */
 MUST_CHECK bool lockdb_sql_read_notice(const char *message, struct lock_holder *holder);

@@ -38,6 +38,8 @@ struct lock {
     uint64_t granted_at; /* the latest grant */
     bool waited;         /* another lock was in the way */
     bool unshared;       /* --lock-url is set, but it was granted or kept without that database */
+    bool has_record;     /* the lock database has said who last held this model's lock */
+    uint64_t held_elsewhere_until; /* by another replica, as a time of uv_hrtime(); or 0 */
 
     /* Private to the manager. */
     uint64_t arrival;

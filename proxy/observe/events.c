@@ -30,6 +30,7 @@ const struct event_type EVENT_TYPES[EVENT_COUNT] = {
     [EVENT_LOCK_DATABASE_UP] = {"lock_database_up", LEVEL_INFO, METRIC_NONE, 0},
     [EVENT_LOCK_DATABASE_DOWN] = {"lock_database_down", LEVEL_ERROR, METRIC_NONE, 0},
     [EVENT_LOCK_LOST] = {"lock_lost", LEVEL_ERROR, METRIC_NONE, 0},
+    [EVENT_BUILD_NOT_RECORDED] = {"build_not_recorded", LEVEL_WARN, METRIC_NONE, 0},
 
     [EVENT_ACCEPT_FAILED] = {"accept_failed", LEVEL_ERROR, METRIC_CONNECTIONS_REFUSED, 0},
     [EVENT_CONNECTION_FAILED] = {"connection_failed", LEVEL_ERROR, METRIC_CONNECTIONS_REFUSED, 0},

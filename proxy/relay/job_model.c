@@ -1,10 +1,12 @@
 #include "proxy/relay/job_model.h"
 
+#include "proxy/lock/builds.h"
 #include "proxy/net/clock.h"
 #include "proxy/relay/job_send.h"
 #include "proxy/relay/kept_locks.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static bool is_for_model(const struct lock_request *request)
 {
@@ -19,30 +21,51 @@ static void restart_transaction(struct job *job)
     job->lost_portal = true;
 }
 
-static void refuse_old_snapshot(struct job *job, const struct lock_request *request)
+/* A replica that works by itself goes on, since otherwise no such model could be built. */
+static void refuse_if_built(struct job *job, const struct lock_request *request, enum built built,
+                            const char *since)
 {
-    char *cause = xformat("another job has built %s since this transaction took its snapshot; run "
-                          "the model again",
-                          request->label);
+    if (built < BUILT_MAYBE)
+        return;
+    char *cause = xformat("another job %s built %s since %s; run the model again",
+                          built == BUILT_YES ? "has" : "may have", request->label, since);
 
     job_set_failure(job, "40001", cause, NULL);
     free(cause);
 }
 
-/* Every transaction on Redshift keeps its first snapshot. */
-static void check_snapshot(struct job *job, const struct lock_request *request, bool waited)
+/*
+ * Every transaction on Redshift keeps its first snapshot. Returns true if the next statement will
+ * see the last holder's work.
+ */
+static bool renew_snapshot(struct job *job, const struct lock *lock)
 {
-    const struct relay *relay = job->relay;
+    struct relay *relay = job->relay;
     bool has_parameters =
         job->origin == JOB_FOR_EXECUTE && job->request.statements->clauses & CLAUSE_PARAMETER;
 
-    if (!transaction_in_block(&relay->transaction) ||
-        !(waited || kept_locks_released_since(relay, request->keys.items[0].key, relay->begun_at)))
-        return;
-    if (job->found_no_work && !has_parameters)
+    if (!transaction_in_block(&relay->transaction))
+        return true;
+    enum built built = builds_since(lock, relay->conn->id, relay->begun_at);
+    if (built == BUILT_NO)
+        return true;
+    if (job->found_no_work && !has_parameters) {
         restart_transaction(job);
-    else
-        job->relay->snapshot_is_old = true;
+        return true;
+    }
+    relay->built_since_snapshot = MAX(relay->built_since_snapshot, built);
+    return false;
+}
+
+static void check_staging(struct job *job, const struct planned *planned, const struct lock *lock)
+{
+    const struct lock_request *request = &planned->plan.lock;
+    enum built built = builds_since(lock, job->relay->conn->id, planned->memory.model.staged_at);
+
+    if (request->staged == STAGED_FOR_GOOD)
+        refuse_if_built(job, request, built, "this one staged its rows");
+    else if (built != BUILT_NO)
+        job_set_stale_staging(job);
 }
 
 static bool has_lock(struct job *job, const struct planned *planned)
@@ -57,14 +80,13 @@ static bool has_lock(struct job *job, const struct planned *planned)
     if (!lock_wait_is_held(job->lock))
         return false;
 
-    bool waited = job->lock->lock.waited;
-    lock_wait_on_kept(job->lock);
-    kept_locks_adopt(job->relay, key, job->lock);
+    struct lock_wait *wait = job->lock;
+
     job->lock = NULL;
-    check_snapshot(job, request, waited);
-    if (request->follows_staging &&
-        (waited || kept_locks_released_since(job->relay, key, planned->memory.model.staged_at_ms)))
-        job_set_stale_staging(job);
+    lock_wait_on_kept(wait);
+    kept_locks_adopt(job->relay, key, wait);
+    if (renew_snapshot(job, &wait->lock) && request->staged != STAGED_NOTHING)
+        check_staging(job, planned, &wait->lock);
     return job->outcome == OUTCOME_SUCCESS;
 }
 
@@ -78,10 +100,11 @@ bool job_has_model_locks(struct job *job)
             continue;
         if (!has_lock(job, planned))
             return false;
-        if (request->needs_fresh_snapshot && job->relay->snapshot_is_old) {
-            refuse_old_snapshot(job, request);
+        if (request->needs_fresh_snapshot)
+            refuse_if_built(job, request, job->relay->built_since_snapshot,
+                            "this transaction took its snapshot");
+        if (job->outcome != OUTCOME_SUCCESS)
             return false;
-        }
     }
     return true;
 }

@@ -1,15 +1,12 @@
 #include "proxy/relay/kept_locks.h"
 
-#include "proxy/net/clock.h"
+#include "proxy/lock/builds.h"
 #include "proxy/relay/inject.h"
 #include "rules/engine/template.h"
 #include "rules/sql_texts.h"
 
 #include <stdlib.h>
 #include <utlist.h>
-
-/* How many other models may end between a transaction's start and its own lock, and be noticed. */
-#define RELEASES_REMEMBERED 1024
 
 struct kept_lock {
     uint64_t key;
@@ -18,13 +15,6 @@ struct kept_lock {
     bool confirmed;         /* that SQL has succeeded */
     struct kept_lock *next;
 };
-
-static struct release {
-    uint64_t key;
-    uint64_t conn;
-    uint64_t at;
-} releases[RELEASES_REMEMBERED];
-static size_t release_count;
 
 static struct kept_lock *find(const struct relay *relay, uint64_t key)
 {
@@ -64,22 +54,11 @@ void kept_locks_expect(struct relay *relay, const struct lock_request *request)
         add(relay, key)->taken_once = !request->is_guess;
 }
 
-bool kept_locks_released_since(const struct relay *relay, uint64_t key, uint64_t time)
-{
-    key = lock_wait_model_key(relay->conn, key);
-    for (size_t i = 0; i < RELEASES_REMEMBERED; i++) {
-        if (releases[i].key == key && releases[i].at >= time && releases[i].conn != relay->conn->id)
-            return true;
-    }
-    return false;
-}
-
 static void forget(struct relay *relay, struct kept_lock *kept)
 {
     LL_DELETE(relay->kept_locks, kept);
     if (kept->wait) {
-        releases[release_count++ % RELEASES_REMEMBERED] =
-            (struct release){lock_wait_model_key(relay->conn, kept->key), relay->conn->id, now()};
+        builds_add(&kept->wait->lock, relay->conn->id);
         lock_wait_end(kept->wait, "ok", true);
     }
     free(kept);

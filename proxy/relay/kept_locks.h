@@ -16,9 +16,6 @@ void kept_locks_adopt(struct relay *relay, uint64_t key, struct lock_wait *wait)
 /* Our SQL is about to take this lock in the warehouse. */
 void kept_locks_expect(struct relay *relay, const struct lock_request *request);
 
-/* Whether another session of this process has released the lock since that time. */
-bool kept_locks_released_since(const struct relay *relay, uint64_t key, uint64_t time);
-
 /* Releases what the memory no longer lists, if the server is where that can be done. */
 void kept_locks_release_unlisted(struct relay *relay);
 

@@ -20,11 +20,6 @@ static uint64_t limit_ms(const struct lock_wait *wait)
     return is_for_model(wait) ? settings.rules.build_wait_limit_ms : settings.vacuum_wait_limit_ms;
 }
 
-uint64_t lock_wait_model_key(const struct conn *conn, uint64_t key)
-{
-    return lock_key_hash(key, slice_of(conn->database));
-}
-
 /* Takes over fields. holder may be NULL. */
 static void emit(const struct lock_wait *wait, enum event event, const struct lock_holder *holder,
                  json_t *fields)
@@ -67,9 +62,10 @@ struct lock_wait *lock_wait_begin(struct conn *conn, const struct lock_request *
         .on_change = on_lock_change,
     };
     wait->deadline = limit_ms(wait) ? now() + limit_ms(wait) : UINT64_MAX;
+    /* The lock manager serves every database of the warehouse. */
     if (is_for_model(wait))
         wait->lock.request.keys.items[0].key =
-            lock_wait_model_key(conn, request->keys.items[0].key);
+            lock_key_hash(request->keys.items[0].key, slice_of(conn->database));
     lock_acquire(&wait->lock);
     return wait;
 }

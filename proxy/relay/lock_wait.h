@@ -45,8 +45,5 @@ void lock_wait_on_sent(struct lock_wait *wait);
 /* A model's lock has been granted, and the session now keeps it. */
 void lock_wait_on_kept(struct lock_wait *wait);
 
-/* The lock manager serves every database of the warehouse, so its key for a model includes that. */
-uint64_t lock_wait_model_key(const struct conn *conn, uint64_t key);
-
 /* Releases the lock. outcome is "ok" or a SQLSTATE; running is false if it ends while waiting. */
 void lock_wait_end(struct lock_wait *wait, const char *outcome, bool running);

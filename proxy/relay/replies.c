@@ -1,6 +1,5 @@
 #include "proxy/relay/replies.h"
 
-#include "proxy/net/clock.h"
 #include "proxy/relay/audit_check.h"
 #include "proxy/relay/job.h"
 
@@ -50,7 +49,7 @@ static void note_tag(struct relay *relay, const char *tag)
     if (sets || strcmp(tag, "ROLLBACK") == 0)
         doubt_role(relay);
     if (!transaction_in_block(&relay->transaction))
-        relay->begun_at = now();
+        relay->begun_at = uv_hrtime();
     /* A portal's name may now be given to a cursor, which must not inherit its plan. */
     if (strncmp(tag, "CLOSE CURSOR", strlen("CLOSE CURSOR")) == 0)
         prepared_forget_all(&relay->portals);
@@ -98,7 +97,7 @@ static void on_transaction_end(struct relay *relay, enum fate fate)
     doubt_role(relay);
     relay->role_may_revert = false;
     relay->harmless_work = 0;
-    relay->snapshot_is_old = false;
+    relay->built_since_snapshot = BUILT_NO;
     txn_store_on_end(&relay->store, fate);
     if (tries_again)
         memory_restore_model(&relay->memory, &before);

@@ -14,6 +14,7 @@ struct session_facts session_facts_of(const struct relay *relay)
         .node = relay->conn->node,
         .pid = relay->conn->pid,
         .now_ms = now(),
+        .begun_at = transaction_in_block(&relay->transaction) ? relay->begun_at : uv_hrtime(),
         .dbt = relay_is_dbt(relay),
         .runs_blocks = true,
         .can_resend = true,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/audit/audit.h"
+#include "proxy/lock/builds.h"
 #include "proxy/relay/deferred.h"
 #include "proxy/relay/inspect.h"
 #include "proxy/relay/parameters.h"
@@ -28,9 +29,9 @@ struct relay {
 
     struct pending pending;
     struct transaction transaction;
-    uint64_t begun_at;      /* the time of the latest BEGIN */
-    unsigned harmless_work; /* how many of its statements pass dbt_is_preliminary() */
-    bool snapshot_is_old;   /* another job has built the model since this transaction's snapshot */
+    uint64_t begun_at;               /* uv_hrtime() at the latest BEGIN */
+    unsigned harmless_work;          /* how many of its statements pass dbt_is_preliminary() */
+    enum built built_since_snapshot; /* the model, by another job */
     struct txn_store store;
     struct prepared_table statements;
     struct prepared_table portals;

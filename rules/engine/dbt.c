@@ -294,15 +294,21 @@ struct slice dbt_staged_query(const struct statement *create)
     return source_slice(cursor.source, (struct span){cursor.end_of_last, create->span.end});
 }
 
-/* A model with a contract creates its staging table empty, and then inserts the rows. */
-static bool is_first_fill(const struct memory *memory, const struct statement *statement)
+bool dbt_staging_is_empty(const struct memory *memory)
 {
     const struct statement *create = memory->statements[REMEMBERED_STAGING_ROWS];
-    const struct cursor cursor = statement_cursor(statement);
 
     return create && create->kind == STATEMENT_CREATE && create->clauses & CLAUSE_COLUMN_LIST &&
-           !dbt_staged_query(create).length && cursor_sees(&cursor, "insert") &&
-           table_name_equals(create->tables, statement->tables);
+           !dbt_staged_query(create).length;
+}
+
+static bool is_first_fill(const struct memory *memory, const struct statement *statement)
+{
+    const struct cursor cursor = statement_cursor(statement);
+
+    return dbt_staging_is_empty(memory) && cursor_sees(&cursor, "insert") &&
+           table_name_equals(memory->statements[REMEMBERED_STAGING_ROWS]->tables,
+                             statement->tables);
 }
 
 void dbt_follow(struct memory *memory, const struct statement *statement)
@@ -316,6 +322,9 @@ void dbt_follow(struct memory *memory, const struct statement *statement)
     } else if (targets_staging(statement, KIND(WRITE) | KIND(ALTER_TABLE))) {
         statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS],
                        is_first_fill(memory, statement) ? statement : NULL);
+    } else if (statement->kind == STATEMENT_WRITE && !dbt_staging_is_empty(memory)) {
+        /* It may change what the staging query reads, as by deleting the rows from a queue. */
+        statement_keep(&memory->statements[REMEMBERED_STAGING_ROWS], NULL);
     } else if (dbt_renames_to_backup(statement) && dbt_swaps_build(memory, statement)) {
         memory->flags |= MEMORY_BACKUP_AWAITS_DROP;
     } else if (dbt_drops_backup(statement)) {

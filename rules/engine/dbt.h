@@ -26,6 +26,9 @@ bool dbt_is_tmp(const char *name);
 bool dbt_is_staging(const char *name);
 bool dbt_creates_staging(const struct statement *statement);
 
+/* A model with a contract creates its staging table empty, and then inserts the rows. */
+bool dbt_staging_is_empty(const struct memory *memory);
+
 /* What follows the AS of a staging table's CREATE. It is empty if there is none. */
 struct slice dbt_staged_query(const struct statement *create);
 

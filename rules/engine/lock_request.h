@@ -27,6 +27,13 @@ struct lock_keys {
     size_t count;
 };
 
+/* What a model has staged before it asks for its lock. */
+enum staged {
+    STAGED_NOTHING,
+    STAGED_BY_QUERY, /* rows that one query can stage again */
+    STAGED_FOR_GOOD,
+};
+
 struct lock_request {
     enum lock_class class;
     struct lock_keys keys;
@@ -36,7 +43,7 @@ struct lock_request {
     bool in_warehouse; /* an action takes it as an advisory lock, and the lock manager does not */
     bool is_guess;     /* that action may find no need to */
     bool needs_fresh_snapshot;
-    bool follows_staging; /* the model has staged its rows without this lock */
+    enum staged staged;
 };
 
 /* Keeps the order. A key that is added twice is exclusive if either addition was. */

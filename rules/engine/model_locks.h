@@ -27,8 +27,9 @@ struct model_locks {
     struct model_lock items[MODEL_LOCK_LIMIT];
     size_t count;
     enum model_stage stage;
-    uint64_t staged_at_ms;
-    bool staging_is_stale; /* another job has built the model since then */
+    uint64_t staged_at;      /* rows that were staged in a block are as old as its BEGIN */
+    bool staging_is_stale;   /* another job has built the model since then */
+    bool staging_is_watched; /* what this transaction has read and written is noted at its end */
 };
 
 const struct model_lock *model_locks_find(const struct model_locks *locks, uint64_t key);

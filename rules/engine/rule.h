@@ -19,6 +19,7 @@ struct session_facts {
     const char *node; /* may be NULL */
     uint32_t pid;     /* as the start-up gave it; behind a pooler, not the backend's */
     uint64_t now_ms;
+    uint64_t begun_at; /* the time of the BEGIN, or outside a block the present, in nanoseconds */
     bool dbt;
     bool runs_blocks; /* the server is not known to refuse our DO blocks */
     bool can_resend;  /* outside a block, the relay may end the batch and send the statement anew */

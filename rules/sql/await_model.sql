@@ -14,8 +14,10 @@ DECLARE
     label CONSTANT pg_catalog.text := args[4] || '.' || args[5];
     must_exist CONSTANT boolean := args[6];
     reads_rows CONSTANT boolean := args[7];
-    -- What note_marks.sql found, if the model has staged its rows without this lock.
-    marks CONSTANT pg_catalog.text[] := string_to_array(args[8], ',');
+    -- What note_marks.sql and note_access.sql found, if the model has staged its rows without this lock.
+    -- The relay does not have the marks yet if that was in the same message.
+    marks CONSTANT pg_catalog.text[] := string_to_array(
+        args[8] || ',' || COALESCE(current_setting('ddlgate.marks', true), ''), ',');
     may_restart CONSTANT boolean := args[9];
     in_block CONSTANT boolean := args[10];
     wait_limit CONSTANT interval := NULLIF(args[11]::bigint, 0) * interval '1 ms';
@@ -24,6 +26,7 @@ DECLARE
     may_poll CONSTANT boolean := args[13];
     is_poll CONSTANT boolean := args[14];
     state CONSTANT pg_catalog.jsonb := args[15];
+    may_stage_again CONSTANT boolean := args[16];
 
     -- A swap, or a poll, that waits outside the queue shows whom for by a shared lock on (edge, pid).
     swap_edge CONSTANT int := 1684302951;
@@ -153,13 +156,16 @@ BEGIN
             label);
     END IF;
     IF mark IS NOT NULL AND mark <> ALL (marks) THEN
-        IF NOT @has_written THEN
+        -- A query that has written another table may have consumed its rows, as from a queue.
+        IF may_stage_again AND 'wrote' <> ALL (marks) AND NOT @has_written THEN
             RAISE SQLSTATE 'DG011';
         END IF;
-        -- The query may have consumed the other table's rows, as from a queue, so it must not run again.
-        IF EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = target) THEN
+        -- Rows that do not depend on the model's table are still the right ones.
+        IF 'read ' || namespace = ANY (marks)
+            OR EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = target)
+        THEN
             RAISE serialization_failure USING MESSAGE = format(
-                'ddlgate: another job has built %s since this transaction read it; run the model again', label);
+                'ddlgate: another job has built %s since this one staged its rows; run the model again', label);
         END IF;
     END IF;
 END;

@@ -87,5 +87,9 @@ class Build:
     def append(self):
         return self.run(f"insert into {self.this} (select * from {self.staging})")
 
+    def complete(self):
+        """What follows the staging."""
+        return self.list_columns() or self.append() or self.run("COMMIT")
+
     def increment(self):
         return self.run("BEGIN") or self.stage() or self.append() or self.run("COMMIT")

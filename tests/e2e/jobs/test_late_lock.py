@@ -47,6 +47,9 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
         [f"{STAGE} as (select pop())"],
         ["BEGIN", f"{STAGE} as ({CONSUME})"],
         [f"{STAGE} as ({CONSUME})"],
+        [f"{STAGE} (id int); insert into {{0}} select pop()"],
+        ["BEGIN", f"{STAGE} as (select pop())", "COMMIT"],
+        [f"{STAGE} as table queue", "delete from queue"],
         [f"{STAGE} (id int)", "insert into {0} table queue", "insert into {0} select 3 limit 0"],
         [f"{STAGE} as values (2), (3)", "delete from {0} where column1 = 3"],
         [f"{STAGE} as select 2, 3 as spare", "alter table {0} drop column spare"],
@@ -57,6 +60,9 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
         "pop, autocommit",
         "with",
         "with, autocommit",
+        "pop, contract",
+        "pop, committed",
+        "separate delete",
         "inserts",
         "delete",
         "alter",
@@ -74,6 +80,90 @@ def test_rows_that_one_query_cannot_bring_back_are_not_staged_again(db, proxy, t
         assert Build(endpoint).increment() == []
         assert build.list_columns() + build.append() + build.run("COMMIT") == []
         assert db.sql("table shop.orders order by 1") == [(1,), (2,)]
+
+
+RECORDED = "with noted as (insert into notes default values) table missing"
+UNREPEATABLE = {
+    "with": [f"{STAGE} as ({RECORDED})"],
+    "with on a temporary table": [
+        "create temporary table notes ()",
+        f"{STAGE} as ({RECORDED})",
+    ],
+    "function": [f"{STAGE} as select id from missing, note()"],
+    "contract": [f"{STAGE} (id int); insert into {{0}} select id from missing, note()"],
+    "second insert": [
+        f"{STAGE} (id int)",
+        "insert into {0} select 3 limit 0",
+        "insert into {0} table missing",
+    ],
+    "delete": [f"{STAGE} as table missing", "delete from {0} where id = 3"],
+    "alter": [f"{STAGE} as table missing", "alter table {0} alter id type bigint"],
+    "other write": [f"{STAGE} as table missing", "insert into notes default values"],
+    "commit": [f"{STAGE} as select id from missing, note()", "COMMIT", "BEGIN"],
+}
+
+
+@pytest.mark.parametrize("waits", [True, False], ids=["waits", "follows"])
+@pytest.mark.parametrize("begin", [["BEGIN"], []], ids=["block", "autocommit"])
+@pytest.mark.parametrize(
+    ("warehouse", "kind"),
+    [("postgres", kind) for kind in UNREPEATABLE]
+    + [("redshift", kind) for kind in ("second insert", "delete", "alter", "other write")],
+    indirect=["warehouse"],
+)
+def test_stale_rows_that_cannot_be_staged_again_are_refused(
+    db, warehouse, gateway, background, kind, begin, waits
+):
+    db.sql("create view missing as select 1 as id except table shop.orders")
+    db.sql("create table notes ()")
+    db.sql("create function note() returns void language sql as 'insert into notes default values'")
+
+    def stage(endpoint):
+        build = Build(endpoint)
+        assert build.run(*begin, *(sql.format(build.staging) for sql in UNREPEATABLE[kind])) == []
+        return build
+
+    def overlap(endpoint):
+        first = Build(endpoint)
+        assert first.run("BEGIN") + first.stage() + first.append() == []
+        second = stage(endpoint)
+        assert waits or first.run("COMMIT") == []
+        rest = background(second.complete)
+        if waits and endpoint is gateway:
+            gateway.wait_for("model_waiting")
+        assert first.run("COMMIT") == []
+        sqlstates = rest.result(TIMEOUT) + second.run("ROLLBACK")
+        return sqlstates, db.sql("delete from shop.orders returning id")
+
+    assert overlap(warehouse) == ([], [(1,), (1,)])
+    assert overlap(gateway) == (["40001"], [(1,)])
+    assert stage(gateway).complete() == []
+    assert db.sql("table shop.orders") == [(1,)]
+
+
+@pytest.mark.parametrize("begin", [["BEGIN"], []], ids=["block", "autocommit"])
+def test_a_build_in_one_message_is_refused_only_after_an_overlap(db, proxy, background, begin):
+    db.sql("create view missing as select 1 as id from gate except table shop.orders")
+    db.sql("create table notes (); insert into gate default values")
+
+    def build_in_one_message(endpoint):
+        build = Build(endpoint)
+        stage = f"create temporary table {build.staging} as ({RECORDED})"
+        append = f"insert into {build.this} table {build.staging}"
+        return build.run(*begin, f"{stage}; {append}", "COMMIT") + build.run("ROLLBACK")
+
+    def overlap(endpoint):
+        first = Build(endpoint)
+        assert first.run("BEGIN") + first.stage() + first.append() == []
+        second = background(build_in_one_message, endpoint)
+        proxy.wait_for("model_waiting") if endpoint is proxy else second.result(TIMEOUT)
+        assert first.run("COMMIT") == []
+        return second.result(TIMEOUT), db.sql("delete from shop.orders returning id")
+
+    assert overlap(db) == ([], [(1,), (1,)])
+    assert overlap(proxy) == (["40001"], [(1,)])
+    assert build_in_one_message(proxy) == []
+    assert db.sql("table shop.orders") == [(1,)]
 
 
 def test_a_query_that_takes_from_a_queue_and_reads_the_model_is_refused(db, proxy):
