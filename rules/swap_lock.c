@@ -26,6 +26,26 @@ static void drop_in_tries(const struct rule_input *input, struct plan *plan)
     free(text);
 }
 
+static void lock_at_once(const struct rule_input *input, struct plan *plan)
+{
+    const struct table_name *table = input->statement->tables;
+    char *forced_by = swap_describe_forcing(input);
+    struct buffer lock = {0};
+
+    /* LOCK TABLE would lock the tables beneath a view too. */
+    if (input->memory->shortcut & SEEN_VIEW) {
+        buffer_printf(&lock, "ALTER VIEW %s SET SCHEMA ", table->spelled);
+        name_add_quoted(&lock, table->schema);
+    } else {
+        buffer_printf(&lock, "LOCK TABLE ONLY %s", table->spelled);
+    }
+    shortcut_try(input, plan, WHEN_BEFORE, SQL_LOCK_AT_ONCE,
+                 ARGUMENTS(table->spelled, lock.data, forced_by,
+                           ARGUMENT_OF_NUMBER(input->memory->shortcut)));
+    buffer_free(&lock);
+    free(forced_by);
+}
+
 static void apply(const struct rule_input *input, struct plan *plan)
 {
     bool is_short = shortcut_covers(input);
@@ -33,7 +53,7 @@ static void apply(const struct rule_input *input, struct plan *plan)
     if (dbt_renames_to_backup(input->statement) && !is_short)
         swap_begin(input, plan);
     else if (dbt_renames_to_backup(input->statement) && input->is_carried_out)
-        shortcut_lock(input, plan);
+        lock_at_once(input, plan);
     else if (dbt_drops_backup(input->statement) && !is_short && rule_may_try(input))
         drop_in_tries(input, plan);
 }

@@ -1,7 +1,6 @@
 #include "rules/engine/shortcut.h"
 
 #include "rules/engine/dbt.h"
-#include "rules/engine/swap.h"
 #include "rules/sql_texts.h"
 
 #include <stdlib.h>
@@ -110,24 +109,4 @@ bool shortcut_may_finish(const struct rule_input *later)
 {
     return shortcut_is_open(later) &&
            !(later->statement && statement_grants_on_schemas(later->statement));
-}
-
-void shortcut_lock(const struct rule_input *input, struct plan *plan)
-{
-    const struct table_name *table = input->statement->tables;
-    char *forced_by = swap_describe_forcing(input);
-    struct buffer lock = {0};
-
-    /* LOCK TABLE would lock the tables beneath a view too. */
-    if (input->memory->shortcut & SEEN_VIEW) {
-        buffer_printf(&lock, "ALTER VIEW %s SET SCHEMA ", table->spelled);
-        name_add_quoted(&lock, table->schema);
-    } else {
-        buffer_printf(&lock, "LOCK TABLE ONLY %s", table->spelled);
-    }
-    shortcut_try(input, plan, WHEN_BEFORE, SQL_LOCK_AT_ONCE,
-                 ARGUMENTS(table->spelled, lock.data, forced_by,
-                           ARGUMENT_OF_NUMBER(input->memory->shortcut)));
-    buffer_free(&lock);
-    free(forced_by);
 }

@@ -35,6 +35,3 @@ bool shortcut_skips(const struct rule_input *input, const struct rule *rule);
 
 /* Whether a swap can stay on the short way when it is carried out ahead of this statement. */
 bool shortcut_may_finish(const struct rule_input *later);
-
-/* For the rename to the backup, as it is carried out. */
-void shortcut_lock(const struct rule_input *input, struct plan *plan);
