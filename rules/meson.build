@@ -2,6 +2,7 @@
 
 # Wrapped in parts/frame.sql.
 sql_blocks = [
+  'ask_safely',
   'await_definition',
   'await_grant',
   'await_parents',
@@ -53,6 +54,7 @@ sql_statements = [
   'statements/note_access',
   'statements/note_marks',
   'statements/note_named_objects',
+  'statements/read_answer',
   'statements/release_model_lock',
   'statements/restore_after_vacuum',
   'statements/set_for_vacuum',

@@ -156,48 +156,35 @@ static void add_marks(struct memory *memory, struct slice value)
         memory_set_marks(memory, xformat("%s,%.*s", memory->marks, (int)value.length, value.data));
 }
 
-/* Adds a query about the tables that may be the model. */
-static struct action *ask_about_model(const struct rule_input *input, struct plan *plan,
-                                      const struct statement *staging, enum when when,
-                                      const char *template)
+/* Adds to the marks what a query says of the tables that may be the model. */
+static void ask_about_model(const struct rule_input *input, struct plan *plan,
+                            const struct statement *staging, enum when when, const char *template)
 {
     char *range[2];
 
     dbt_model_name_range(staging, range);
-    char *sql = template_fill(template, input->facts->dialect, ARGUMENTS(range[0], range[1]));
+    char *query = template_fill(template, input->facts->dialect, ARGUMENTS(range[0], range[1]));
 
+    if (when == WHEN_BEFORE && rule_may_try(input)) {
+        plan_add(plan, when, query, ACTION_TENTATIVE)->on_value = add_marks;
+    } else {
+        template_add(input, plan, when, SQL_ASK_SAFELY, ARGUMENTS(NULL, query));
+        plan_add(plan, when, xstrdup(SQL_READ_ANSWER), 0)->on_value = add_marks;
+        free(query);
+    }
     free(range[0]);
     free(range[1]);
-    return plan_add(plan, when, sql, when == WHEN_BEFORE ? ACTION_TENTATIVE : 0);
 }
 
-/*
- * Only the transaction that stages rows can tell what it has read and written. Outside a block, the
- * question for its end is first asked where a refusal could still be undone.
- */
-static void watch_staging(const struct rule_input *input, struct plan *plan,
-                          const struct statement *staging)
-{
-    struct model_locks *locks = &input->memory->model;
-
-    if (!input->memory->marks || locks->staging_is_watched || !rule_may_try(input))
-        return;
-    locks->staging_is_watched = true;
-    if (input->position != POSITION_IN_BLOCK)
-        ask_about_model(input, plan, staging, WHEN_BEFORE, SQL_NOTE_ACCESS);
-}
-
+/* Only the transaction that has staged rows can tell what it has read and written. */
 static void at_commit(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *staging = rule_recall(input, REMEMBERED_STAGING);
-    const struct model_locks *locks = &input->memory->model;
+    const struct memory *memory = input->memory;
 
-    if (!staging || !locks->staging_is_watched || !model_locks_want_guess(locks))
-        return;
-    struct action *action = ask_about_model(input, plan, staging, WHEN_AT_COMMIT, SQL_NOTE_ACCESS);
-
-    action->on_value = add_marks;
-    action->flags |= input->position == POSITION_IN_BLOCK ? ACTION_TENTATIVE : 0;
+    if (staging && memory->marks && memory->model.stages_in_transaction &&
+        model_locks_want_guess(&memory->model) && input->facts->runs_blocks)
+        ask_about_model(input, plan, staging, WHEN_AT_COMMIT, SQL_NOTE_ACCESS);
 }
 
 /* Notes what a later lock needs to tell whether the staged rows are still the right ones. */
@@ -210,13 +197,12 @@ static void note_staging(const struct rule_input *input, struct plan *plan)
         memory->model.stage = MODEL_BUILDING;
     memory->model.staged_at = input->facts->begun_at;
     memory->model.staging_is_stale = false;
+    memory->model.stages_in_transaction = true;
     memory_set_marks(memory, NULL);
-    if (input->facts->dialect->redshift || !rule_may_try(input))
+    if (input->facts->dialect->redshift)
         return;
     memory_set_marks(memory, xstrdup(""));
-    ask_about_model(input, plan, input->statement, WHEN_BEFORE, SQL_NOTE_MARKS)->on_value =
-        add_marks;
-    watch_staging(input, plan, input->statement);
+    ask_about_model(input, plan, input->statement, WHEN_BEFORE, SQL_NOTE_MARKS);
 }
 
 /* The table itself stays, since the client may have prepared a statement that reads it. */
@@ -248,19 +234,16 @@ static void mark_build(const struct rule_input *input, struct plan *plan)
 
 static void follow_staging(const struct rule_input *input, struct plan *plan)
 {
-    const struct statement *staging = rule_recall(input, REMEMBERED_STAGING);
-
     if (dbt_creates_staging(input->statement))
         note_staging(input, plan);
-    if (!staging)
+    if (!rule_recall(input, REMEMBERED_STAGING))
         return;
     if (input->memory->model.staging_is_stale)
         stage_again(input, plan);
     if (input->statement->kind != STATEMENT_WRITE)
         return;
     mark_build(input, plan);
-    if (model_locks_want_guess(&input->memory->model))
-        watch_staging(input, plan, staging);
+    input->memory->model.stages_in_transaction = true;
 }
 
 static void apply(const struct rule_input *input, struct plan *plan)

@@ -27,9 +27,9 @@ struct model_locks {
     struct model_lock items[MODEL_LOCK_LIMIT];
     size_t count;
     enum model_stage stage;
-    uint64_t staged_at;      /* rows that were staged in a block are as old as its BEGIN */
-    bool staging_is_stale;   /* another job has built the model since then */
-    bool staging_is_watched; /* what this transaction has read and written is noted at its end */
+    uint64_t staged_at;         /* rows that were staged in a block are as old as its BEGIN */
+    bool staging_is_stale;      /* another job has built the model since then */
+    bool stages_in_transaction; /* this one has made the staging table, or written since */
 };
 
 const struct model_lock *model_locks_find(const struct model_locks *locks, uint64_t key);

@@ -16,15 +16,17 @@ from support.wait import TIMEOUT
     indirect=["warehouse"],
 )
 @pytest.mark.parametrize("waits", [True, False])
+@pytest.mark.parametrize("header", ["", "set timezone = 'UTC';"], ids=["plain", "sql_header"])
 def test_rows_staged_through_a_view_are_staged_again(
-    db, warehouse, gateway, background, begin, waits
+    db, warehouse, gateway, background, begin, waits, header
 ):
     db.sql("create view missing as select 1 as id except table shop.orders")
 
     def overlap(endpoint):
         first, second = Build(endpoint), Build(endpoint)
         assert first.run("BEGIN") + first.stage("table missing") + first.append() == []
-        assert second.run(*begin) + second.stage("table missing") == []
+        stage = f"{header} create temporary table {second.staging} as table missing"
+        assert second.run(*begin, stage) == []
         assert waits or first.run("COMMIT") == []
         rest = background(lambda: second.list_columns() + second.append() + second.run("COMMIT"))
         if waits and endpoint is gateway:
@@ -49,6 +51,7 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
         [f"{STAGE} as ({CONSUME})"],
         [f"{STAGE} (id int); insert into {{0}} select pop()"],
         ["BEGIN", f"{STAGE} as (select pop())", "COMMIT"],
+        [f"set timezone = 'UTC'; {STAGE} as (select pop())"],
         [f"{STAGE} as table queue", "delete from queue"],
         [f"{STAGE} (id int)", "insert into {0} table queue", "insert into {0} select 3 limit 0"],
         [f"{STAGE} as values (2), (3)", "delete from {0} where column1 = 3"],
@@ -62,6 +65,7 @@ CONSUME = "with taken as (delete from queue returning id) table taken"
         "with, autocommit",
         "pop, contract",
         "pop, committed",
+        "pop, sql_header",
         "separate delete",
         "inserts",
         "delete",
@@ -177,6 +181,29 @@ def test_a_query_that_takes_from_a_queue_and_reads_the_model_is_refused(db, prox
     assert build.list_columns() == ["40001"]
     assert build.run("ROLLBACK") == []
     assert db.sql("table queue") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "revoked",
+    [
+        "usage on language plpgsql",
+        "select on pg_type, pg_class",
+        "select on pg_locks",
+        "execute on function set_config",
+    ],
+)
+def test_nothing_fails_where_the_staging_cannot_be_watched(db, proxy, revoked):
+    db.admin(f"revoke {revoked} from public")
+    openings = [
+        [f"{STAGE} as select 1"],
+        [f"set transaction isolation level serializable; {STAGE} as select 1"],
+        ["BEGIN", f"{STAGE} as select 1", "COMMIT"],
+    ]
+    for texts in openings:
+        build = Build(proxy)
+        assert build.run(*(sql.format(build.staging) for sql in texts)) == []
+        assert build.append() + build.run("COMMIT") == []
+    assert db.sql("table shop.orders") == [(1,)] * len(openings)
 
 
 def test_a_build_that_cannot_be_marked_says_so(db, proxy):
