@@ -79,6 +79,7 @@ proxy_sources = files(
   'profile/profile.c',
   'profile/project.c',
   'profile/redshift.c',
+  'profile/rivals.c',
   'profile/scratch.c',
   'profile/target.c',
   'report/lanes.c',

@@ -3,6 +3,7 @@
 #include "proxy/command/service.h"
 #include "proxy/config/options.h"
 #include "proxy/config/settings.h"
+#include "proxy/login/greeting.h"
 #include "proxy/net/roots.h"
 #include "proxy/net/tls.h"
 #include "proxy/profile/environment.h"
@@ -57,11 +58,17 @@ static void give_bundle(struct buffer *roots)
     buffer_free(roots);
 }
 
+static char *reason_to_refuse(void)
+{
+    return profile_reason_to_refuse(profile);
+}
+
 /* With a profile, the variables stay unset, since they could lead a second target to the proxy. */
 static void give_address(const struct endpoint *address)
 {
     if (profile) {
         profile_redirect(profile, address);
+        greeting_set_guard(reason_to_refuse);
         return;
     }
     environment_set("DDLGATE_HOST", address->host);

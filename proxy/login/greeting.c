@@ -18,6 +18,7 @@
 #define RESERVED_DESCRIPTORS 40
 
 static unsigned client_limit;
+static char *(*reason_to_refuse)(void);
 
 struct greeting {
     struct conn *conn;
@@ -38,6 +39,11 @@ unsigned greeting_set_limit(void)
     rlim_t usable = files.rlim_cur > reserved ? files.rlim_cur - reserved : 0;
     client_limit = (unsigned)MAX(MIN(usable / 5 * 2, CLIENT_LIMIT), 1);
     return client_limit;
+}
+
+void greeting_set_guard(char *(*guard)(void))
+{
+    reason_to_refuse = guard;
 }
 
 static void answer(struct conn *conn, const char *letter)
@@ -75,6 +81,7 @@ static void on_login(struct conn *conn, const struct startup *startup)
     struct sockaddr_storage address = stream_peer(conn->client);
     struct endpoint peer = address_endpoint(&address);
     bool remote = !endpoint_is_loopback(&peer);
+    char *refusal = reason_to_refuse ? reason_to_refuse() : NULL;
 
     conn->user = xstrndup(startup->user, 127);
     conn->database = xstrndup(startup->database, 127);
@@ -85,8 +92,11 @@ static void on_login(struct conn *conn, const struct startup *startup)
             conn, "28000",
             "a client at %s must use TLS; set sslmode, or start ddlgate with --allow-plaintext",
             peer.host);
+    else if (refusal)
+        conn_fail(conn, "08004", "%s", refusal);
     else
         login_start(conn, startup, remote);
+    free(refusal);
 }
 
 /* As PostgreSQL does, sends nothing to a peer that would not understand an error. */

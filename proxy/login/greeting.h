@@ -4,6 +4,9 @@
 /* Raises the process's limit on descriptors, and returns how many clients that allows. */
 unsigned greeting_set_limit(void);
 
+/* Has guard asked at each login. It returns NULL, or a reason to refuse, which is then freed. */
+void greeting_set_guard(char *(*guard)(void));
+
 /* Takes over an accepted socket. */
 void greeting_start(int fd);
 

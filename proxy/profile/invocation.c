@@ -29,21 +29,6 @@ static char **after_dbt(char **arguments)
     return NULL;
 }
 
-/* Whether the command is dbt, or a launcher that is known to start it in the working directory. */
-static bool starts_dbt_here(char **arguments)
-{
-    static const char *const launchers[] = {"uv", "poetry", "pipenv"};
-    char **dbt = after_dbt(arguments);
-
-    if (dbt != arguments + 3)
-        return dbt == arguments + 1;
-    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        if (strcmp(basename(arguments[0]), launchers[i]) == 0)
-            return strcmp(arguments[1], "run") == 0;
-    }
-    return strcmp(arguments[1], "-m") == 0;
-}
-
 /* If argument is this flag, returns what follows the flag's name there. letter may be 0. */
 static const char *after_name(const char *argument, const char *name, char letter)
 {
@@ -194,8 +179,9 @@ void invocation_read(struct invocation *invocation, char **arguments)
 
     invocation->project_directory = project ? xstrdup(project) : find_project_directory();
     invocation->profiles_directory = profiles ? xstrdup(profiles) : find_profiles_directory();
+    invocation->chose_profiles_directory = profiles;
     invocation->may_read_other_profiles =
-        !starts_dbt_here(arguments) && !(profiles && *profiles == '/');
+        after_dbt(arguments) != arguments + 1 && !(profiles && *profiles == '/');
     invocation->profile = xstrdup(chosen(invocation, "--profile", 0, "PROFILE"));
     invocation->target = xstrdup(chosen(invocation, "--target", 't', "TARGET"));
     invocation->vars = xstrdup(find_flag(invocation, "--vars", 0).value);

@@ -8,6 +8,7 @@ struct invocation {
     bool runs_dbt; /* dbt is named on the command line; otherwise the command is a script */
     /* The command may change its directory, and the profiles directory would change with it. */
     bool may_read_other_profiles;
+    bool chose_profiles_directory; /* by a flag or a variable */
 
     /* NULL where nothing is chosen. */
     char *profile;

@@ -4,6 +4,7 @@
 #include "proxy/observe/log.h"
 #include "proxy/profile/adapter.h"
 #include "proxy/profile/project.h"
+#include "proxy/profile/rivals.h"
 #include "proxy/profile/scratch.h"
 
 #include <stdlib.h>
@@ -48,22 +49,6 @@ static void check_mention(struct profile *profile, const char *field,
         options_die("%s; use target.name or env_var() there", profile->package_warning);
 }
 
-/* Every dbt gets our copy, so one in another project would build in this project's warehouse. */
-static void check_profiles_are_fixed(struct target *target)
-{
-    const struct invocation *invocation = &target->invocation;
-    char *rival = invocation->may_read_other_profiles
-                      ? project_find_rival_profiles(target->profiles->name, target->profile_name)
-                      : NULL;
-
-    if (rival)
-        options_die("%s may change to a directory where dbt would read %s; if each dbt that it "
-                    "starts is to use %s instead, set DBT_PROFILES_DIR=%s, and otherwise put "
-                    "`ddlgate exec --` directly in front of each dbt",
-                    invocation->arguments[0], target_keep(target, rival), target->profiles->name,
-                    target_keep(target, must(realpath(invocation->profiles_directory, NULL))));
-}
-
 struct profile *profile_load(char **command)
 {
     struct profile *profile = xalloc(sizeof(*profile));
@@ -77,7 +62,6 @@ struct profile *profile_load(char **command)
     profile->adapter->read(target, route);
     check_mention(profile, "host", profile->adapter->keep_host);
     check_mention(profile, "port", NULL);
-    check_profiles_are_fixed(target);
 
     options_adopt_upstream(&route->address, &route->named, route->sslmode, route->ca);
     /* dbt masks such a variable in its own log. */
@@ -124,6 +108,22 @@ void profile_redirect(struct profile *profile, const struct endpoint *proxy)
                          "sslmode", SSLMODE_NAMES[settings.sslmode]));
     warn(profile->route.warning);
     warn(profile->package_warning);
+}
+
+char *profile_reason_to_refuse(const struct profile *profile)
+{
+    const struct target *target = profile->target;
+    char *rival = target->invocation.may_read_other_profiles ? rivals_find(target) : NULL;
+
+    if (!rival)
+        return NULL;
+    char *reason = xformat(
+        "%s has changed to a directory where dbt would read %s, but this ddlgate serves %s; put "
+        "`ddlgate exec --` directly in front of each dbt, or, if each is to use the latter, set "
+        "DBT_PROFILES_DIR to its directory's absolute path",
+        target->invocation.arguments[0], rival, target->profiles->name);
+    free(rival);
+    return reason;
 }
 
 void profile_free(struct profile *profile)

@@ -4,8 +4,6 @@
 
 #include <fnmatch.h>
 #include <fts.h>
-#include <glob.h>
-#include <libgen.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -128,35 +126,4 @@ struct mention project_find_mention(const char *directory, const char *field)
     }
     fts_close(walk);
     return mention;
-}
-
-/* The profiles.yml beside a project's file, if it names the profile and is not own. */
-static char *rival_beside(char *project_file, const char *own, const char *profile)
-{
-    char *path = xformat("%s/profiles.yml", dirname(project_file));
-    struct buffer text = {0};
-
-    if (!buffer_add_path(&text, path) || !text.length || !strstr(text.data, profile) ||
-        strcmp(text.data, own) == 0) {
-        free(path);
-        path = NULL;
-    }
-    buffer_free(&text);
-    return path;
-}
-
-char *project_find_rival_profiles(const char *path, const char *profile)
-{
-    struct buffer own = {0};
-    char *rival = NULL;
-    glob_t found;
-
-    if (buffer_add_path(&own, path) && own.length &&
-        glob("{..,../*,*,*/*,*/*/*}/dbt_project.yml", GLOB_BRACE, NULL, &found) == 0) {
-        for (size_t i = 0; !rival && i < found.gl_pathc; i++)
-            rival = rival_beside(found.gl_pathv[i], own.data, profile);
-        globfree(&found);
-    }
-    buffer_free(&own);
-    return rival;
 }

@@ -1,4 +1,4 @@
-/* Searches dbt projects for what would make a rewritten profile unsafe. */
+/* Searches a dbt project for uses of the fields that exec changes in its target. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +13,3 @@ struct mention {
  * comes before one in an installed package.
  */
 struct mention project_find_mention(const char *directory, const char *field);
-
-/*
- * The profiles.yml of a project near the working directory, if that names the profile and differs
- * from the file at path. Returns NULL, or a path that the caller frees.
- */
-char *project_find_rival_profiles(const char *path, const char *profile);

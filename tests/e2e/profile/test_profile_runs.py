@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -168,30 +169,48 @@ def test_anonymous_id_stays_beside_the_users_profile(workspace, cluster):
     assert (workspace.project / ".user.yml").read_text() == "id: 1\n"
 
 
-@pytest.mark.parametrize("named", [None, "."])
+FAR = "../a/b/c/d/other"
+
+
 @pytest.mark.parametrize(
-    "command", [["sh", "-c", 'cd ../other && "$0"'], ["env", "-C", "../other"]], ids=["sh", "env"]
+    ("named", "rival"), [(None, FAR), (".", FAR), (None, "../home/.dbt")], ids=["", "dot", "home"]
 )
-def test_script_cannot_hand_the_profile_to_another_project(workspace, db, command, named):
-    workspace.write(
-        {
-            "profiles.yml": profiles(dev=target_for(db)),
-            "../other/dbt_project.yml": {"name": "other", "profile": "shop"},
-            "../other/profiles.yml": profiles(dev=target_for(db, dbname="its_own")),
-        }
-    )
-    env = {"DBT_PROFILES_DIR": named}
-    assert '"its_own" does not' in workspace.direct(*command, workspace.connect, env=env).stderr
-    line = workspace.refusal(*command[1:], workspace.connect, command=command[0], env=env)
-    assert f"set DBT_PROFILES_DIR={workspace.project}," in line
+@pytest.mark.parametrize(
+    "command", [["sh", "-c", f'cd {FAR} && "$0"'], ["env", "-C", FAR]], ids=["sh", "env"]
+)
+def test_script_cannot_hand_the_profile_to_another_project(workspace, db, command, named, rival):
+    workspace.write({"profiles.yml": profiles(dev=target_for(db))})
+    workspace.write({f"{FAR}/dbt_project.yml": {"name": "other", "profile": "shop"}})
+    path = workspace.write({f"{rival}/profiles.yml": profiles(dev=target_for(db, dbname="own"))})
+    direct = {"DBT_PROFILES_DIR": path.parent}
+    assert '"own" does not' in workspace.direct(*command, workspace.connect, env=direct).stderr
+
+    result = workspace.exec("--", *command, workspace.connect, env={"DBT_PROFILES_DIR": named})
+    assert (result.returncode, result.stdout) == (1, "")
+    assert f"where dbt would read {path}, but" in result.stderr
 
     fixed = {"DBT_PROFILES_DIR": workspace.project}
     succeeded(workspace.exec("--", *command, workspace.connect, env=fixed))
 
 
-@pytest.mark.parametrize("launcher", [["uv", "run", "dbt"], ["python3", "-m", "dbt.cli.main"]])
-def test_launcher_that_keeps_the_directory_needs_no_variable(workspace, cluster, launcher):
-    other = profiles(dev=target_for(cluster, dbname="its_own"))
-    workspace.write({"profiles.yml": profiles(dev=target_for(cluster))})
-    workspace.write({"other/profiles.yml": other, "other/dbt_project.yml": {"name": "other"}})
-    succeeded(workspace.exec(workspace.script(launcher[0], "#!/bin/sh\n"), *launcher[1:]))
+def test_script_that_stays_away_from_the_other_project_runs(workspace, db, cleanup):
+    workspace.write({"profiles.yml": profiles(dev=target_for(db))})
+    other = workspace.write({"other/profiles.yml": profiles(dev=target_for(db, dbname="own"))})
+    workspace.write({"other/dbt_project.yml": {"name": "other", "profile": "shop"}})
+    # Somebody else's process is there, until its input ends.
+    cleanup.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=other.parent))
+
+    assert succeeded(workspace.exec("sh", "-c", '"$0"', workspace.connect)).stdout == "plain\n"
+
+
+def test_script_may_name_a_project_whose_own_profiles_dbt_would_not_read(workspace, db):
+    workspace.write(
+        {
+            "profiles.yml": profiles(dev=target_for(db)),
+            "other/profiles.yml": profiles(dev=target_for(db, dbname="own")),
+            "other/dbt_project.yml": {"name": "other", "profile": "shop"},
+            "other/models/m.sql": "select 1 as n",
+        }
+    )
+    succeeded(workspace.exec("sh", "-c", "dbt run --project-dir other"))
+    assert db.sql("table shop.m") == [(1,)]
