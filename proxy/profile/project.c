@@ -14,6 +14,12 @@
 /* As in {% set t = target %}. */
 #define ALIAS_PATTERN "(set|with) +([[:alnum:]_]+) *= *target *[-+]?%}"
 
+/* As in {{ is_live(target) }}, after which a macro in any file may have any name for it. */
+#define ARGUMENT_PATTERN "([(,]) *([[:alnum:]_]+ *= *)?target *[,)]"
+
+/* Compiles what is sought in one text. Its first group ends where a match must be in Jinja. */
+typedef void compiler(regex_t *regex, const char *text, const char *word);
+
 /*
  * Follows the text from *at up to end. Returns whether end is in a Jinja tag and outside its
  * strings: elsewhere, target.host is a column of the table that a MERGE calls target.
@@ -55,8 +61,16 @@ static unsigned find_line(const char *text, size_t length, const regex_t *regex)
     return 0;
 }
 
-/* Compiles PATTERN for each name that the text has for the target. */
-static void compile_for(regex_t *regex, const char *text, const char *field)
+static void compile_field(regex_t *regex, const char *names, const char *field)
+{
+    char *pattern = xformat(PATTERN, names, field);
+
+    regcomp(regex, pattern, REG_EXTENDED);
+    free(pattern);
+}
+
+/* For each name that the text has for the target. */
+static void field_of_target(regex_t *regex, const char *text, const char *field)
 {
     struct buffer names = {0};
     regex_t alias;
@@ -68,23 +82,31 @@ static void compile_for(regex_t *regex, const char *text, const char *field)
         buffer_add_text(&names, "|");
         buffer_add(&names, text + match[2].rm_so, (size_t)(match[2].rm_eo - match[2].rm_so));
     }
-    char *pattern = xformat(PATTERN, names.data, field);
-
-    regcomp(regex, pattern, REG_EXTENDED);
-    free(pattern);
+    compile_field(regex, names.data, field);
     regfree(&alias);
     buffer_free(&names);
 }
 
-static char *find_place(const char *path, const char *field)
+static void field_of_any_name(regex_t *regex, const char *text, const char *field)
+{
+    (void)text;
+    compile_field(regex, "[[:alnum:]_]+", field);
+}
+
+static void target_as_argument(regex_t *regex, const char *text, const char *word)
+{
+    (void)text, (void)word;
+    regcomp(regex, ARGUMENT_PATTERN, REG_EXTENDED);
+}
+
+static char *find_place(const char *path, const char *word, compiler *compile)
 {
     struct buffer text = {0};
     unsigned line = 0;
     regex_t regex;
 
-    if (buffer_add_path(&text, path) && text.length && strstr(text.data, "target") &&
-        strstr(text.data, field)) {
-        compile_for(&regex, text.data, field);
+    if (buffer_add_path(&text, path) && text.length && strstr(text.data, word)) {
+        compile(&regex, text.data, word);
         line = find_line(text.data, text.length, &regex);
         regfree(&regex);
     }
@@ -109,7 +131,8 @@ static bool is_source(const FTSENT *entry)
            fnmatch("*.@(sql|yml|yaml)", entry->fts_name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-struct mention project_find_mention(const char *directory, const char *field)
+/* Only files that have the word are searched. */
+static struct mention search(const char *directory, const char *word, compiler *compile)
 {
     FTS *walk = must(fts_open((char *[]){(char *)directory, NULL},
                               FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
@@ -118,7 +141,7 @@ struct mention project_find_mention(const char *directory, const char *field)
     for (FTSENT *entry; (!mention.place || mention.in_package) && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && entry->fts_level && holds_no_source(entry))
             fts_set(walk, entry, FTS_SKIP);
-        char *place = is_source(entry) ? find_place(entry->fts_path, field) : NULL;
+        char *place = is_source(entry) ? find_place(entry->fts_path, word, compile) : NULL;
         if (place) {
             free(mention.place);
             mention = (struct mention){place, strstr(place, "/dbt_packages/")};
@@ -126,4 +149,13 @@ struct mention project_find_mention(const char *directory, const char *field)
     }
     fts_close(walk);
     return mention;
+}
+
+struct mention project_find_mention(const char *directory, const char *field)
+{
+    struct mention argument = search(directory, "target", target_as_argument);
+    bool is_passed_on = argument.place && !argument.in_package;
+
+    free(argument.place);
+    return search(directory, field, is_passed_on ? field_of_any_name : field_of_target);
 }

@@ -264,6 +264,8 @@ def test_missing_files_are_named(workspace):
         ("models/m.sql", '\n{{ config(post_hook="select {{ target.host }}") }}', "refused"),
         ("macros/m.sql", "{% set t = target %}{%- set u=target -%}\n{{ u.host }}", "refused"),
         ("macros/m.sql", "{% set t = target %}{{ t.name }} {{ mart.host }} t.host", "passed"),
+        ("macros/m.sql", "{{ f(1, t=target) }}{% macro f(n, t) %}\n{{ t.host }}", "refused"),
+        ("macros/m.sql", "f(target) {{ f(target.name) }} {{ t.host }}", "passed"),
         ("dbt_packages/p/macros/m.sql", "\n{{ target.host }}", "warned"),
         ("models/m.sql", "{{ this }} as target on target.host = 'x'", "passed"),
         ("models/m.sql", "{{ config(condition='target.host = 1') }}", "passed"),
