@@ -46,6 +46,7 @@ sql_nested_blocks = ['await_model', 'check_index_name', 'list_inventory', 'share
 sql_statements = [
   'statements/analyze_table',
   'statements/ask_about_blocks',
+  'statements/drop_at_once',
   'statements/expect_no_view',
   'statements/free_names_at_once',
   'statements/lock_at_once',

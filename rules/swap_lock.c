@@ -8,21 +8,35 @@
 
 #include <stdlib.h>
 
+static const char *const DROP_TAGS[] = {
+    [RELATION_TABLE] = "DROP TABLE",
+    [RELATION_VIEW] = "DROP VIEW",
+    [RELATION_MATERIALIZED_VIEW] = "DROP MATERIALIZED VIEW",
+};
+
 /* Only the DROP itself can lock another role's view or table, so it is what each try runs. */
 static void drop_in_tries(const struct rule_input *input, struct plan *plan)
 {
-    static const char *const tags[] = {
-        [RELATION_TABLE] = "DROP TABLE",
-        [RELATION_VIEW] = "DROP VIEW",
-        [RELATION_MATERIALIZED_VIEW] = "DROP MATERIALIZED VIEW",
-    };
     const struct statement *drop = input->statement;
     char *text = statement_text(drop);
 
     template_try(input, plan, WHEN_INSTEAD, SQL_RUN_IN_TRIES,
                  ARGUMENTS(drop->tables[0].spelled, text))
         ->flags |= ACTION_SPEAKS;
-    plan_answer(plan, tags[drop->relation]);
+    plan_answer(plan, DROP_TAGS[drop->relation]);
+    free(text);
+}
+
+static void drop_at_once(const struct rule_input *input, struct plan *plan)
+{
+    const struct statement *drop = input->statement;
+    char *text =
+        xformat("%s%s %s", DROP_TAGS[drop->relation],
+                drop->clauses & CLAUSE_IF_EXISTS ? " IF EXISTS" : "", drop->tables[0].spelled);
+
+    shortcut_try(input, plan, WHEN_INSTEAD, SQL_DROP_AT_ONCE, ARGUMENTS(text))->flags |=
+        ACTION_SPEAKS;
+    plan_answer(plan, DROP_TAGS[drop->relation]);
     free(text);
 }
 
@@ -54,7 +68,9 @@ static void apply(const struct rule_input *input, struct plan *plan)
         swap_begin(input, plan);
     else if (dbt_renames_to_backup(input->statement) && input->is_carried_out)
         lock_at_once(input, plan);
-    else if (dbt_drops_backup(input->statement) && !is_short && rule_may_try(input))
+    else if (dbt_drops_backup(input->statement) && is_short)
+        drop_at_once(input, plan);
+    else if (dbt_drops_backup(input->statement) && rule_may_try(input))
         drop_in_tries(input, plan);
 }
 

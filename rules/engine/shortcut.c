@@ -13,10 +13,13 @@ bool shortcut_is_open(const struct rule_input *input)
     return !input->shortcut_failed && rule_may_try(input);
 }
 
-void shortcut_try(const struct rule_input *input, struct plan *plan, enum when when,
-                  const char *template, struct arguments arguments)
+struct action *shortcut_try(const struct rule_input *input, struct plan *plan, enum when when,
+                            const char *template, struct arguments arguments)
 {
-    template_try(input, plan, when, template, arguments)->flags |= ACTION_SHORTCUT;
+    struct action *action = template_try(input, plan, when, template, arguments);
+
+    action->flags |= ACTION_SHORTCUT;
+    return action;
 }
 
 static void note_sighting(struct memory *memory, struct slice value)
@@ -93,7 +96,7 @@ bool shortcut_covers(const struct rule_input *input)
 
     const char *tmp = build->tables[0].name;
     size_t stem = strlen(tmp) - strlen(DBT_TMP_SUFFIX);
-    return table_name_same_schema(statement->tables, build->tables) &&
+    return shortcut_is_open(input) && table_name_same_schema(statement->tables, build->tables) &&
            strncmp(statement->tables[0].name, tmp, stem) == 0 &&
            strcmp(statement->tables[0].name + stem, DBT_BACKUP_SUFFIX) == 0;
 }

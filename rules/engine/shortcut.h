@@ -4,8 +4,8 @@
  *
  * One query ahead of the build looks at the relation. If that is absent, or has nothing but
  * indexes, keys and grants, and the rename follows at once, the rules that have skips_short_way are
- * passed over. The relation is checked again under its lock, and if it has changed or is in use,
- * the swap takes the long way after all.
+ * passed over. The relation is checked again under its lock, and its backup is dropped without
+ * CASCADE. If it has changed or is in use, the statement takes the long way after all.
  */
 #pragma once
 
@@ -15,8 +15,8 @@
 bool shortcut_is_open(const struct rule_input *input);
 
 /* Adds a block for the usual case. If that declines, the statement is planned with no shortcut. */
-void shortcut_try(const struct rule_input *input, struct plan *plan, enum when when,
-                  const char *template, struct arguments arguments);
+struct action *shortcut_try(const struct rule_input *input, struct plan *plan, enum when when,
+                            const char *template, struct arguments arguments);
 
 /* For the CREATE of x__dbt_tmp. */
 void shortcut_look(const struct rule_input *input, struct plan *plan);

@@ -89,6 +89,29 @@ def test_a_loss_is_reported_once_when_the_swap_changes_to_the_long_way(db, proxy
     assert catalog(db) == before
 
 
+@pytest.mark.parametrize("send", PROTOCOLS.values(), ids=PROTOCOLS)
+@pytest.mark.parametrize(
+    ("view", "begin", "statements_before"),
+    [
+        ("select pg_relation_size('s.k')", "begin", 0),
+        ("table s.x", "begin isolation level repeatable read", 2),
+        ("table s.x__dbt_backup", "begin", 5),
+    ],
+    ids=["on a key's index", "behind the snapshot", "on the backup"],
+)
+def test_a_view_that_the_first_look_cannot_see_is_not_lost_in_silence(
+    db, proxy, send, view, begin, statements_before
+):
+    db.sql(f"{OLD}; alter table s.x add constraint k unique (a)")
+    sent = [begin, *build(), "commit", drop_backup()]
+    with proxy.wire(**AS_DBT) as wire:
+        succeed(wire, *sent[:statements_before], send=send)
+        db.sql(f"create view s.v as {view}")
+        succeed(wire, *sent[statements_before:], send=send)
+
+    assert ("cascade_dropped", "view", "s.v") in losses(proxy)
+
+
 def test_a_rollback_gives_the_indexes_their_names_back(db, proxy):
     db.sql(f"{OLD}; create index i on s.x (a)")
     before = catalog(db)
@@ -125,15 +148,20 @@ def test_both_renames_in_one_implicit_batch_wait_for_a_reader(db, proxy):
     assert db.sql("table s.x") == [(2, "new")]
 
 
-def test_the_drop_of_a_partition_makes_no_reader_of_its_parent_queue(db, proxy):
-    db.sql(
-        f"{OLD}; create table s.p (like s.x) partition by list (a);"
-        "alter table s.p attach partition s.x default"
-    )
-    with reading(db, "only s.p") as report, start_commit(proxy) as swap:
+@pytest.mark.parametrize(
+    ("tie", "read"),
+    [
+        ("partition by list (a); alter table s.p attach partition s.x default", "only s.p"),
+        ("; alter table s.x inherit s.p", "s.p"),
+    ],
+    ids=["partition", "inheritance"],
+)
+def test_the_drop_of_a_child_makes_no_reader_of_its_parent_queue(db, proxy, tie, read):
+    db.sql(f"{OLD}; create table s.p (like s.x) {tie}")
+    with start_commit(proxy) as swap:
         assert not swap.read_until().errors
-        swap.send(query(drop_backup()))
-        proxy.wait_for("swap_waiting")
-        assert try_to_read(db, "s.p").errors == []
-        succeed(report, "commit")
+        with reading(db, read):
+            swap.send(query(drop_backup()))
+            proxy.wait_for("swap_waiting")
+            assert try_to_read(db, "s.p").errors == []
         assert not swap.read_until().errors
