@@ -60,8 +60,9 @@ BEGIN
                     WHEN present ?& ARRAY(SELECT jsonb_array_elements_text(probe -> 'marks')) OR present ? (probe ->> 'alias')
                         OR (SELECT true FROM pg_class WHERE relname = (probe ->> 'spare')::name
                             AND relnamespace = relation.relnamespace) THEN 'present'
-                    WHEN relation.relkind = 'v' AND probe ->> 'kind' IN ('index', 'statistics', 'sequence', 'replica identity')
-                        OR relation.relkind IN ('v', 'm') AND probe ->> 'kind' IN ('constraint', 'foreign key')
+                    WHEN relation.relkind = 'v' AND probe ->> 'kind' IN ('index', 'statistics', 'replica identity')
+                        OR relation.relkind IN ('v', 'm')
+                            AND (probe ->> 'kind' IN ('constraint', 'foreign key', 'sequence') OR probe ? 'is_key')
                         OR probe ? 'index' AND present ? (probe ->> 'index') IS NOT TRUE THEN 'moot'
                     ELSE 'missing' END))
             INTO item FROM unnest(place.probes) AS probe;

@@ -34,11 +34,17 @@ ELSE
 END IF;
 
 IF kind = 'index' THEN
-    -- A change of a column's type keeps an index, but may print it in another way.
+    -- On a new table, the server may by chance choose an old index's name for another. It cuts long names.
     probe := probe || (
         SELECT jsonb_build_object('marks', ARRAY[@index_shape],
-            'alias', CASE WHEN columns IS NOT NULL THEN 'index named ' || indexrelid::regclass END)
-        FROM pg_index WHERE indexrelid = object.objid);
+            'alias', CASE WHEN columns IS NOT NULL OR own_name !~ '_idx[0-9]*$'
+                OR octet_length(own_name) < 60 AND rtrim(own_name, '0123456789') <> (
+                    SELECT format('%s_%s_idx', probe #>> '{home,1}', string_agg(attname, '_' ORDER BY attnum))
+                    FROM pg_attribute WHERE attrelid = indexrelid)
+                THEN 'index named ' || indexrelid::regclass END,
+            'is_key', (SELECT true FROM pg_constraint WHERE conrelid = rel AND conindid = indexrelid AND contype <> 'f'))
+        FROM pg_index, LATERAL (SELECT (parse_ident(COALESCE(moved ->> indexrelid::text, known.identity)))[2]) AS n (own_name)
+        WHERE indexrelid = object.objid);
 ELSIF rel IS NOT NULL THEN
     probe := probe || (
         SELECT jsonb_build_object('marks', ARRAY[mark], 'alias', alias,

@@ -4,7 +4,8 @@ SELECT 'pg_class'::regclass::oid AS classid, indexrelid AS objid, @index_shape A
     'index named ' || indexrelid::regclass AS alias
 FROM pg_index WHERE indrelid = rel AND indisvalid
 UNION ALL
-SELECT tableoid, oid, regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', ''), 'constraint named ' || quote_ident(conname)
+SELECT tableoid, oid, regexp_replace(pg_get_constraintdef(oid), ' NOT VALID$', ''),
+    CASE WHEN contype IN ('p', 'u', 'x') THEN 'index named ' || conindid::regclass ELSE 'constraint named ' || quote_ident(conname) END
 FROM pg_constraint WHERE conrelid = rel
 UNION ALL
 SELECT tableoid, oid, 'statistics' || substring(pg_get_statisticsobjdef(oid), '(?: [(][a-z, ]+[)])? ON .*'),

@@ -57,10 +57,16 @@ def test_a_missing_index_is_logged_with_its_model_and_no_literal(db, proxy, send
         "create index t_a on t (a) where a > 0",
     ],
 )
-def test_another_index_under_the_same_name_is_no_substitute(db, proxy, hook):
+def test_an_index_that_is_redefined_under_its_name_is_no_loss(db, proxy, hook):
     db.sql(TABLE)
 
-    assert audit(db, proxy, *committed_swap(hook)) == [DEFINITION]
+    assert audit(db, proxy, *committed_swap(hook)) == []
+
+
+def test_the_name_on_another_table_is_no_substitute(db, proxy):
+    db.sql(f"{TABLE}; create table other (a int)")
+
+    assert audit(db, proxy, *committed_swap(), "create index t_a on other (a)") == [DEFINITION]
 
 
 def test_a_plain_index_is_no_substitute_for_a_primary_key(db, proxy):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.comparison import succeed
-from support.losses import end_run, losses, reported
+from support.losses import end_run, losses, reported, run_script, script_of
 from support.pgbouncer import transaction_pooler
 from support.postgres import program
 from support.rebuild import OLD, build, drop_backup, rebuild, statements
@@ -152,6 +152,57 @@ def test_the_sessions_settings_raise_no_alarm(db, proxy):
     rebuild(proxy, hook, changes, "set quote_all_identifiers = on", query=query)
 
     assert losses(proxy) == []
+
+
+KEY = 'alter table s.x add constraint "K k" unique (a)'
+PARTIAL = "create index if not exists i on s.x (b) where b > 'a'"
+EITHER_WAY = pytest.mark.parametrize("detour", [[], ["select 1"]], ids=["short way", "long way"])
+
+
+def rebuild_after(proxy, detour, *hooks, kind="table"):
+    create, *renames = build(kind=kind)
+    texts = ["begin", create, *detour, *renames, *hooks, "commit", drop_backup()]
+    succeed(proxy.wire(**AS_DBT), *texts)
+
+
+@EITHER_WAY
+@pytest.mark.parametrize(
+    ("old", "hooks"),
+    [
+        (KEY, ['alter table s.x add constraint "K k" unique (b)']),
+        (KEY, ['create unique index "K k" on s.x (a)']),
+        ("alter table s.x add primary key (a)", ["alter table s.x add primary key (a, b)"]),
+        (PARTIAL, [PARTIAL, "alter table s.x alter b type varchar(9)"]),
+        ("create index x_key_idx on s.x (a)", ["create index x_key_idx on s.x (a, b)"]),
+    ],
+    ids=["key", "key to index", "primary key", "retyped later", "index"],
+)
+def test_what_a_hook_redefines_under_its_name_is_no_loss(db, proxy, detour, old, hooks):
+    db.sql(f"{OLD}; {old}")
+
+    rebuild_after(proxy, detour, *hooks)
+
+    assert losses(proxy) == []
+
+
+@EITHER_WAY
+def test_a_name_that_the_server_chose_twice_hides_no_loss(db, proxy, detour):
+    db.sql(f"{OLD}; create unique index on s.x (a)")
+
+    rebuild_after(proxy, detour, "create index on s.x (a)")
+
+    assert losses(proxy) == [("index_missing", "index", "s.x_a_idx")]
+
+
+@EITHER_WAY
+def test_a_materialized_view_misses_only_what_it_can_have(db, proxy, detour):
+    db.sql(f"{OLD}; {KEY}; create index j on s.x (b); create sequence s.q owned by s.x.a")
+
+    rebuild_after(proxy, detour, kind="materialized view")
+
+    assert losses(proxy) == LOST_J
+    run_script(db, script_of(proxy))
+    assert db.value("select to_regclass('s.j')::text") == "s.j"
 
 
 def test_views_and_policies_that_are_kept_are_no_loss(db, proxy):
