@@ -8,6 +8,7 @@ DECLARE
     copied boolean := false;
     statement pg_catalog.text;
     rebuilds pg_catalog.text[];
+    restrictions pg_catalog.text[];
 BEGIN
     IF number IS NULL OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = target AND attname = args[4]::name) THEN
         RAISE SQLSTATE 'DG002';
@@ -37,29 +38,32 @@ BEGIN
                 WHERE refclassid = 'pg_class'::regclass AND refobjid = target AND refobjsubid = number)
             SELECT concat_ws('; ', definition, 'COMMENT ON ' || what || ' ' || identity || ' IS ' || quote_literal(description))
             FROM (
-                SELECT 'pg_class'::regclass::oid, indexrelid, 'INDEX', false, format('CREATE %s INDEX %I ON %s %s',
+                SELECT 'pg_class'::regclass::oid, indexrelid, 'INDEX', 0, format('CREATE %s INDEX %I ON %s %s',
                     CASE WHEN indisunique THEN 'UNIQUE' END, relname, target, substring(@index_shape, 'USING .*'))
                 FROM pg_index JOIN pg_class c ON c.oid = indexrelid
                 WHERE (c.tableoid, c.oid) IN (TABLE users) AND indisvalid
                 UNION ALL
-                SELECT tableoid, oid, 'CONSTRAINT', contype = 'f',
+                SELECT tableoid, oid, 'CONSTRAINT', (contype = 'f')::int,
                     format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
                 FROM pg_constraint WHERE (tableoid, oid) IN (TABLE users) AND conparentid = 0
                 UNION ALL
                 -- Reading another role's policy again could run that role's code.
-                SELECT tableoid, oid, 'POLICY', true, @define_policy FROM pg_policy
+                SELECT tableoid, oid, 'POLICY', polpermissive::int, @define_policy FROM pg_policy
                 WHERE (tableoid, oid) IN (TABLE users)
                     AND (SELECT count(DISTINCT relowner) = 1 FROM pg_class WHERE oid IN (target, polrelid))
-            ) AS kept (class, id, what, goes_last, definition)
+            ) AS kept (class, id, what, place, definition)
                 CROSS JOIN pg_identify_object(class, id, 0)
                 LEFT JOIN pg_description ON objoid = id AND classoid = class
-            ORDER BY goes_last, id);
+            ORDER BY place, id);
         rebuilds := rebuilds || ARRAY(
             SELECT format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', target, attname)
             FROM pg_attribute WHERE attrelid = target AND attnum = number AND attnotnull
             UNION ALL
             SELECT format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', target, args[2], pg_get_expr(adbin, adrelid))
             FROM pg_attrdef WHERE adrelid = target AND adnum = number);
+        restrictions := ARRAY(@doomed
+            SELECT polrelid || ' ' || polname FROM doomed JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
+            WHERE NOT polpermissive);
 
         @unpin_settings
         statement := format('ALTER TABLE %1$s ADD COLUMN %4$I %3$s; UPDATE %1$s SET %4$I = %2$I;'
@@ -75,6 +79,9 @@ BEGIN
         -- What does not fit the new type stays lost, and the audit reports it.
         @pin_output
         FOREACH statement IN ARRAY rebuilds LOOP
+            -- Without each restrictive policy, a permissive one would show rows that were hidden.
+            CONTINUE WHEN statement ~ '^CREATE POLICY .* AS PERMISSIVE FOR '
+                AND NOT restrictions <@ ARRAY(SELECT polrelid || ' ' || polname FROM pg_policy);
             BEGIN
                 @run_statement
             EXCEPTION WHEN OTHERS THEN

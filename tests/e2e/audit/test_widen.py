@@ -80,6 +80,25 @@ def test_a_policy_that_reads_the_column_goes_on_hiding_rows(db, proxy):
     assert losses(proxy) == []
 
 
+@pytest.mark.parametrize("condition", ["c in (table v)", "n in (select length(c) from v)"])
+def test_no_permissive_policy_comes_back_without_a_restrictive_one(db, proxy, condition):
+    for endpoint in (db, proxy):
+        db.sql(f"""drop table if exists t cascade;
+            create table t (c varchar(5), n int); insert into t values ('a', 1), ('b', 2);
+            create view v as select 'a'::text as c union select c from t where false;
+            create policy named on t using (c <> '');
+            create policy few on t as restrictive for select using ({condition});
+            alter table t enable row level security""")
+        succeed(endpoint.wire(**AS_DBT), widening())
+        db.sql("alter table t force row level security")
+        assert db.sql("table t") == []
+
+    assert {name for _, kind, name in losses(proxy) if kind == "policy"} == {
+        "named on public.t",
+        "few on public.t",
+    }
+
+
 def test_rows_that_are_hidden_from_the_owner_keep_their_values(db, proxy):
     for endpoint, hidden in ((db, None), (proxy, "b")):
         db.sql(f"{GUARDED}; create policy few on t as restrictive using (n = 1 and c is not null)")
