@@ -15,6 +15,25 @@ static bool exists(const char *process, const char *name)
     return found;
 }
 
+/* Whether a string in the environ or the cmdline of a process ends so. */
+static bool lists(const char *process, const char *file, const char *ending)
+{
+    char *path = xformat("%s/%s", process, file);
+    struct buffer text = {0};
+    bool found = buffer_add_path(&text, path) && text.length &&
+                 memmem(text.data, text.length, ending, strlen(ending) + 1);
+
+    buffer_free(&text);
+    free(path);
+    return found;
+}
+
+static bool may_be_dbt(const char *process)
+{
+    return exists(process, "dbt_project.yml") || lists(process, "cmdline", "bin/dbt") ||
+           lists(process, "cmdline", "dbt.cli.main");
+}
+
 /* The file that dbt would read in the working directory of a process, or NULL. */
 static char *profiles_of(const char *process, const struct invocation *invocation)
 {
@@ -22,7 +41,7 @@ static char *profiles_of(const char *process, const struct invocation *invocatio
         return xformat("%s/cwd/%s/profiles.yml", process, invocation->profiles_directory);
     if (exists(process, "profiles.yml"))
         return xformat("%s/cwd/profiles.yml", process);
-    return exists(process, "dbt_project.yml") ? invocation_home_path(".dbt/profiles.yml") : NULL;
+    return may_be_dbt(process) ? invocation_home_path(".dbt/profiles.yml") : NULL;
 }
 
 static bool differs(const char *path, const struct target *target)
@@ -39,20 +58,6 @@ static bool differs(const char *path, const struct target *target)
     return result;
 }
 
-static bool is_given_our_copy(const char *process)
-{
-    char *path = xformat("%s/environ", process);
-    char *variable = xformat("DBT_PROFILES_DIR=%s", scratch_directory());
-    struct buffer text = {0};
-    bool found = buffer_add_path(&text, path) && text.length &&
-                 memmem(text.data, text.length, variable, strlen(variable) + 1);
-
-    buffer_free(&text);
-    free(variable);
-    free(path);
-    return found;
-}
-
 char *rivals_find(const struct target *target)
 {
     char *rival = NULL;
@@ -60,13 +65,16 @@ char *rivals_find(const struct target *target)
 
     if (glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes) != 0)
         return NULL;
+    char *our_copy = xformat("DBT_PROFILES_DIR=%s", scratch_directory());
     for (size_t i = 0; !rival && i < processes.gl_pathc; i++) {
+        if (!lists(processes.gl_pathv[i], "environ", our_copy))
+            continue;
         char *path = profiles_of(processes.gl_pathv[i], &target->invocation);
-
-        if (path && is_given_our_copy(processes.gl_pathv[i]) && differs(path, target))
+        if (path && differs(path, target))
             rival = realpath(path, NULL);
         free(path);
     }
+    free(our_copy);
     globfree(&processes);
     return rival;
 }

@@ -214,3 +214,16 @@ def test_script_may_name_a_project_whose_own_profiles_dbt_would_not_read(workspa
     )
     succeeded(workspace.exec("sh", "-c", "dbt run --project-dir other"))
     assert db.sql("table shop.m") == [(1,)]
+
+
+def test_script_cannot_hand_the_profile_to_a_dbt_outside_any_project(workspace, db):
+    workspace.write({"profiles.yml": profiles(dev=target_for(db)), "models/m.sql": "select 1 as n"})
+    own = profiles(dev=target_for(db, dbname="own"))
+    path = workspace.write({"../home/.dbt/profiles.yml": own})
+    command = ["sh", "-c", f"cd .. && dbt run --project-dir {workspace.project}"]
+    assert '"own" does not' in workspace.direct(*command).stdout
+
+    result = workspace.exec("--", *command)
+
+    assert f"where dbt would read {path}, but" in " ".join(result.stdout.split())
+    assert db.value("select to_regclass('shop.m')") is None
