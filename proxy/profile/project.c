@@ -15,7 +15,12 @@
 #define ALIAS_PATTERN "(set|with) +([[:alnum:]_]+) *= *target *[-+]?%}"
 
 /* As in {{ is_live(target) }}, after which a macro in any file may have any name for it. */
-#define ARGUMENT_PATTERN "([(,]) *([[:alnum:]_]+ *= *)?target *[,)]"
+#define ARGUMENT_PATTERN "([(,])\\s*(\\w+\\s*=\\s*)?target\\s*[,)]"
+
+/* As in {% macro is_live(t, verbose=false) %}. */
+#define MACRO_PATTERN "(%[-+]?\\s*macro\\s+\\w+\\s*\\()([^%]*)"
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* Compiles what is sought in one text. Its first group ends where a match must be in Jinja. */
 typedef void compiler(regex_t *regex, const char *text, const char *word);
@@ -61,36 +66,49 @@ static unsigned find_line(const char *text, size_t length, const regex_t *regex)
     return 0;
 }
 
-static void compile_field(regex_t *regex, const char *names, const char *field)
+/* Adds, as alternatives, the words in the second group of each match of the pattern. */
+static void add_names(struct buffer *names, const char *text, const char *pattern)
 {
-    char *pattern = xformat(PATTERN, names, field);
+    regex_t regex;
 
-    regcomp(regex, pattern, REG_EXTENDED);
-    free(pattern);
+    regcomp(&regex, pattern, REG_EXTENDED);
+    for (regmatch_t match[3]; regexec(&regex, text, COUNT_OF(match), match, 0) == 0;
+         text += match[0].rm_eo) {
+        for (regoff_t at = match[2].rm_so; at < match[2].rm_eo; at++) {
+            size_t length = strspn(text + at, WORD_CHARACTERS);
+
+            if (!length)
+                continue;
+            buffer_add_text(names, "|");
+            buffer_add(names, text + at, length);
+            at += (regoff_t)length;
+        }
+    }
+    regfree(&regex);
 }
 
-/* For each name that the text has for the target. */
-static void field_of_target(regex_t *regex, const char *text, const char *field)
+static void compile_field(regex_t *regex, const char *text, const char *field, bool is_passed_on)
 {
     struct buffer names = {0};
-    regex_t alias;
 
     buffer_add_text(&names, "target");
-    regcomp(&alias, ALIAS_PATTERN, REG_EXTENDED);
-    for (regmatch_t match[3]; regexec(&alias, text, COUNT_OF(match), match, 0) == 0;
-         text += match[0].rm_eo) {
-        buffer_add_text(&names, "|");
-        buffer_add(&names, text + match[2].rm_so, (size_t)(match[2].rm_eo - match[2].rm_so));
-    }
-    compile_field(regex, names.data, field);
-    regfree(&alias);
+    add_names(&names, text, ALIAS_PATTERN);
+    if (is_passed_on)
+        add_names(&names, text, MACRO_PATTERN);
+    char *pattern = xformat(PATTERN, names.data, field);
+    regcomp(regex, pattern, REG_EXTENDED);
+    free(pattern);
     buffer_free(&names);
 }
 
-static void field_of_any_name(regex_t *regex, const char *text, const char *field)
+static void field_of_target(regex_t *regex, const char *text, const char *field)
 {
-    (void)text;
-    compile_field(regex, "[[:alnum:]_]+", field);
+    compile_field(regex, text, field, false);
+}
+
+static void field_of_parameter(regex_t *regex, const char *text, const char *field)
+{
+    compile_field(regex, text, field, true);
 }
 
 static void target_as_argument(regex_t *regex, const char *text, const char *word)
@@ -157,5 +175,5 @@ struct mention project_find_mention(const char *directory, const char *field)
     bool is_passed_on = argument.place && !argument.in_package;
 
     free(argument.place);
-    return search(directory, field, is_passed_on ? field_of_any_name : field_of_target);
+    return search(directory, field, is_passed_on ? field_of_parameter : field_of_target);
 }
