@@ -17,7 +17,9 @@ BEGIN
     INTO c FROM pg_class WHERE oid = target;
     EXIT body WHEN NOT FOUND OR c.relpersistence = 't' OR args[4]::boolean AND c.relkind NOT IN ('v', 'm');
 
-    wanted := c.has_properties OR c.relhassubclass;
+    wanted := c.has_properties OR c.relhassubclass OR EXISTS (
+        SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND deptype = 'n'
+            AND refobjid = ANY (ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = target)));
     FOR tie IN
         SELECT classid, objid, deptype FROM pg_depend
         WHERE refclassid IN ('pg_class'::regclass, 'pg_type'::regclass) AND refobjid = ANY (ARRAY[target::oid, c.reltype, c.typarray])
@@ -27,7 +29,7 @@ BEGIN
         IF tie.classid = 'pg_rewrite'::regclass THEN
             wanted := NOT EXISTS (SELECT FROM pg_rewrite WHERE oid = tie.objid AND ev_class = target AND rulename = '_RETURN');
         ELSE
-            -- Of a relation's own parts, only a sequence has dependents that the relation does not.
+            -- Of a relation's other parts, only a sequence has dependents that the relation does not.
             wanted := own OR tie.deptype = 'n' OR (pg_identify_object(tie.classid, tie.objid, 0)).type = 'sequence';
         END IF;
     END LOOP;

@@ -195,6 +195,16 @@ def test_a_name_that_the_server_chose_twice_hides_no_loss(db, proxy, detour):
 
 
 @EITHER_WAY
+def test_a_view_on_the_index_of_a_key_that_comes_back_is_missed(db, proxy, detour):
+    key = "alter table s.x add constraint k unique (a)"
+    db.sql(f"{OLD}; {key}; create view s.v as select pg_relation_size('s.k')")
+
+    rebuild_after(proxy, detour, key)
+
+    assert losses(proxy) == [("cascade_dropped", "view", "s.v")]
+
+
+@EITHER_WAY
 def test_a_materialized_view_misses_only_what_it_can_have(db, proxy, detour):
     db.sql(f"{OLD}; {KEY}; create index j on s.x (b); create sequence s.q owned by s.x.a")
 
