@@ -25,7 +25,7 @@ static enum staged staged_so_far(const struct rule_input *input, const struct db
 
     if (!model->reads_rows || dbt_creates_staging(input->statement) ||
         dbt_staging_is_empty(input->memory) || locks->stage == MODEL_DONE ||
-        locks->staging_is_stale)
+        locks->staging_is_stale || locks->committed_writes)
         return STAGED_NOTHING;
     char *refill = dbt_refill_staging(input->memory);
     enum staged staged = refill ? STAGED_BY_QUERY : STAGED_FOR_GOOD;
@@ -40,15 +40,15 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
     const struct session_facts *facts = input->facts;
     uint64_t key = plan->lock.keys.items[0].key;
     bool may_poll = facts->can_resend && rule_may_try(input);
+    uint64_t wait_limit_ms = plan->lock.must_not_fail ? 0 : facts->settings->build_wait_limit_ms;
     char *stem = dbt_model_stem(facts->dialect, model->name);
     const struct arguments arguments = ARGUMENTS(
         NULL, ARGUMENT_OF_NUMBER(key), ARGUMENT_OF_NUMBER(facts->pid), model->schema, model->name,
         argument_of_bool(model->is_guess && !model->may_be_absent),
-        argument_of_bool(model->reads_rows),
+        argument_of_bool(plan->lock.needs_fresh_snapshot),
         plan->lock.staged != STAGED_NOTHING ? input->memory->marks : NULL,
         argument_of_bool(may_restart(input)),
-        argument_of_bool(input->position == POSITION_IN_BLOCK),
-        ARGUMENT_OF_NUMBER(facts->settings->build_wait_limit_ms),
+        argument_of_bool(input->position == POSITION_IN_BLOCK), ARGUMENT_OF_NUMBER(wait_limit_ms),
         input->statement->kind == STATEMENT_DROP ? NULL : stem, argument_of_bool(may_poll),
         argument_of_bool(when == WHEN_BLOCKED), wait_state(input),
         argument_of_bool(may_poll && plan->lock.staged == STAGED_BY_QUERY));
@@ -65,12 +65,14 @@ static void add_advisory_lock(const struct rule_input *input, struct plan *plan,
 static void take_lock(const struct rule_input *input, struct plan *plan,
                       const struct dbt_model *model, uint64_t key, enum staged staged)
 {
+    bool must_not_fail = input->memory->model.committed_writes > 0;
     struct lock_request request = {
         .class = LOCK_MODEL,
         .label = xformat("%.127s.%.127s", model->schema, model->name),
         .in_warehouse = !input->facts->dialect->redshift,
         .is_guess = model->is_guess,
-        .needs_fresh_snapshot = model->reads_rows,
+        .needs_fresh_snapshot = model->reads_rows && !must_not_fail,
+        .must_not_fail = must_not_fail,
         .staged = staged,
     };
 
@@ -156,35 +158,55 @@ static void add_marks(struct memory *memory, struct slice value)
         memory_set_marks(memory, xformat("%s,%.*s", memory->marks, (int)value.length, value.data));
 }
 
-/* Adds to the marks what a query says of the tables that may be the model. */
-static void ask_about_model(const struct rule_input *input, struct plan *plan,
-                            const struct statement *staging, enum when when, const char *template)
+static void note_marks(const struct rule_input *input, struct plan *plan)
 {
     char *range[2];
 
-    dbt_model_name_range(staging, range);
-    char *query = template_fill(template, input->facts->dialect, ARGUMENTS(range[0], range[1]));
+    dbt_model_name_range(input->statement, range);
+    char *query =
+        template_fill(SQL_NOTE_MARKS, input->facts->dialect, ARGUMENTS(range[0], range[1]));
 
-    if (when == WHEN_BEFORE && rule_may_try(input)) {
-        plan_add(plan, when, query, ACTION_TENTATIVE)->on_value = add_marks;
+    if (rule_may_try(input)) {
+        plan_add(plan, WHEN_BEFORE, query, ACTION_TENTATIVE)->on_value = add_marks;
     } else {
-        template_add(input, plan, when, SQL_ASK_SAFELY, ARGUMENTS(NULL, query));
-        plan_add(plan, when, xstrdup(SQL_READ_ANSWER), 0)->on_value = add_marks;
+        template_add(input, plan, WHEN_BEFORE, SQL_ASK_SAFELY, ARGUMENTS(NULL, query));
+        plan_add(plan, WHEN_BEFORE, xstrdup(SQL_READ_ANSWER), 0)->on_value = add_marks;
         free(query);
     }
     free(range[0]);
     free(range[1]);
 }
 
-/* Only the transaction that has staged rows can tell what it has read and written. */
+static void on_staging_checked(struct memory *memory, struct slice value)
+{
+    static const char unwritten[] = "unwritten";
+
+    if (!memory->model.committed_writes || value.length < strlen(unwritten) ||
+        memcmp(value.data, unwritten, strlen(unwritten)) != 0)
+        return;
+    memory->model.committed_writes--;
+    add_marks(memory, value);
+}
+
+/*
+ * Only a transaction itself can tell what it has read and written. A model that has a lock is
+ * spared the question, since that is nearly always the right lock.
+ */
 static void at_commit(const struct rule_input *input, struct plan *plan)
 {
     const struct statement *staging = rule_recall(input, REMEMBERED_STAGING);
     const struct memory *memory = input->memory;
+    char *range[2];
 
-    if (staging && memory->marks && memory->model.stages_in_transaction &&
-        model_locks_want_guess(&memory->model) && input->facts->runs_blocks)
-        ask_about_model(input, plan, staging, WHEN_AT_COMMIT, SQL_NOTE_ACCESS);
+    if (!staging || !memory->marks || !memory->model.may_have_written || memory->model.count ||
+        memory->model.committed_writes || !input->facts->runs_blocks)
+        return;
+    dbt_model_name_range(staging, range);
+    template_add(input, plan, WHEN_AT_COMMIT, SQL_CHECK_STAGING,
+                 ARGUMENTS(NULL, range[0], range[1], memory->marks));
+    plan_add(plan, WHEN_AT_COMMIT, xstrdup(SQL_READ_ANSWER), 0)->on_value = on_staging_checked;
+    free(range[0]);
+    free(range[1]);
 }
 
 /* Notes what a later lock needs to tell whether the staged rows are still the right ones. */
@@ -197,12 +219,13 @@ static void note_staging(const struct rule_input *input, struct plan *plan)
         memory->model.stage = MODEL_BUILDING;
     memory->model.staged_at = input->facts->begun_at;
     memory->model.staging_is_stale = false;
-    memory->model.stages_in_transaction = true;
     memory_set_marks(memory, NULL);
-    if (input->facts->dialect->redshift)
+    /* Marks are of no use after a commit that at_commit() passes over. */
+    if (input->facts->dialect->redshift ||
+        (memory->model.count && input->position != POSITION_IN_BLOCK))
         return;
     memory_set_marks(memory, xstrdup(""));
-    ask_about_model(input, plan, input->statement, WHEN_BEFORE, SQL_NOTE_MARKS);
+    note_marks(input, plan);
 }
 
 /* The table itself stays, since the client may have prepared a statement that reads it. */
@@ -232,18 +255,33 @@ static void mark_build(const struct rule_input *input, struct plan *plan)
     template_add(input, plan, WHEN_AFTER, SQL_MARK_BUILD, ARGUMENTS(statement->tables[0].spelled));
 }
 
+/* On PostgreSQL any query may write, by a function. On Redshift only a procedure hides a write. */
+static bool may_write_elsewhere(const struct statement *statement, const struct dialect *dialect)
+{
+    const struct cursor cursor = statement_cursor(statement);
+
+    if (!dialect->redshift)
+        return statement->kind != STATEMENT_LIST_COLUMNS;
+    if (statement_is(statement, KIND(WRITE) | KIND(DROP) | KIND(RENAME)))
+        return !dbt_is_staging(statement->tables[0].name);
+    return statement->count > 1 || cursor_sees(&cursor, "call");
+}
+
 static void follow_staging(const struct rule_input *input, struct plan *plan)
 {
-    if (dbt_creates_staging(input->statement))
+    const struct statement *statement = input->statement;
+    struct model_locks *locks = &input->memory->model;
+
+    if (dbt_creates_staging(statement))
         note_staging(input, plan);
-    if (!rule_recall(input, REMEMBERED_STAGING))
+    else if (!rule_recall(input, REMEMBERED_STAGING))
         return;
-    if (input->memory->model.staging_is_stale)
+    if (locks->staging_is_stale)
         stage_again(input, plan);
-    if (input->statement->kind != STATEMENT_WRITE)
-        return;
-    mark_build(input, plan);
-    input->memory->model.stages_in_transaction = true;
+    if (statement->kind == STATEMENT_WRITE)
+        mark_build(input, plan);
+    if (model_locks_want_guess(locks) && may_write_elsewhere(statement, input->facts->dialect))
+        locks->may_have_written = true;
 }
 
 static void apply(const struct rule_input *input, struct plan *plan)

@@ -17,6 +17,8 @@ static bool is_for_model(const struct lock_wait *wait)
 
 static uint64_t limit_ms(const struct lock_wait *wait)
 {
+    if (wait->lock.request.must_not_fail)
+        return 0;
     return is_for_model(wait) ? settings.rules.build_wait_limit_ms : settings.vacuum_wait_limit_ms;
 }
 

@@ -68,7 +68,7 @@ kind_set session_naming_kinds(const struct relay *relay, const char *node, struc
     struct session_facts facts = session_facts_of(relay);
 
     facts.dbt = true;
-    return dbt_model_may_be_named(is_new ? &fresh : &relay->memory, node, sql)
+    return dbt_model_may_be_affected(is_new ? &fresh : &relay->memory, node, sql)
                ? planner_naming_kinds(&facts)
                : 0;
 }

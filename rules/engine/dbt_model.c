@@ -258,18 +258,20 @@ char *dbt_refill_staging(const struct memory *memory)
                         : NULL;
 }
 
-bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text)
+bool dbt_model_may_be_affected(const struct memory *memory, const char *node, struct slice text)
 {
     if (!model_locks_want_guess(&memory->model))
         return false;
-    struct likely_name likely = likely_name(memory->statements[REMEMBERED_STAGING], node);
+    if (memory->statements[REMEMBERED_STAGING])
+        return true;
+    struct likely_name likely = likely_name(NULL, node);
     size_t length = likely.text ? strlen(likely.text) : 0;
     const char *end = text.data + text.length;
     bool named = false;
 
     for (const char *at = text.data;
          length && !named && (at = memmem(at, (size_t)(end - at), likely.text, length)); at++)
-        named = at > text.data && strchr("\"'", at[-1]) && (likely.is_cut || at[length] == at[-1]);
+        named = at > text.data && strchr("\"'", at[-1]) && at[length] == at[-1];
     free(likely.text);
     return named;
 }

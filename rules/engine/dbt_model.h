@@ -43,8 +43,11 @@ bool dbt_resets_seed(const char *node, const struct statement *statement);
 bool dbt_drops_own_seed(const struct memory *memory, const char *node,
                         const struct statement *statement);
 
-/* A quick test of a text that is yet to be parsed: whether it quotes the model's likely name. */
-bool dbt_model_may_be_named(const struct memory *memory, const char *node, struct slice text);
+/*
+ * A quick test of a text that is yet to be parsed: whether it quotes the model's likely name, or
+ * comes between the staging and the lock, where any statement may consume rows.
+ */
+bool dbt_model_may_be_affected(const struct memory *memory, const char *node, struct slice text);
 
 /*
  * Relations that dbt gives one temporary or backup name have one key. name may have either suffix.

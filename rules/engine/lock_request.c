@@ -44,8 +44,10 @@ uint64_t lock_key_hash(uint64_t seed, struct slice text)
 
 struct lock_request lock_request_copy(const struct lock_request *request)
 {
-    struct lock_request copy = {.class = request->class, .label = xstrdup(request->label)};
+    struct lock_request copy = *request;
 
+    copy.label = xstrdup(request->label);
+    copy.keys = (struct lock_keys){0};
     for (size_t i = 0; i < request->keys.count; i++)
         lock_keys_add(&copy.keys, request->keys.items[i].key, request->keys.items[i].exclusive);
     return copy;

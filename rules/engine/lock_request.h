@@ -43,6 +43,7 @@ struct lock_request {
     bool in_warehouse; /* an action takes it as an advisory lock, and the lock manager does not */
     bool is_guess;     /* that action may find no need to */
     bool needs_fresh_snapshot;
+    bool must_not_fail; /* it may have consumed rows for good, so its wait has no limit */
     enum staged staged;
 };
 

@@ -57,7 +57,7 @@ struct memory {
     unsigned shortcut; /* the sighting that the current swap relies on, or 0 */
     uint64_t sighted_at_ms;
     struct model_locks model;
-    char *marks; /* what note_marks.sql and note_access.sql have found, or NULL; owned */
+    char *marks; /* what note_marks.sql and check_staging.sql have found, or NULL; owned */
 };
 
 /* Makes *to the same as *from. */

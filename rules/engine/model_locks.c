@@ -47,7 +47,8 @@ void model_locks_on_commit(struct model_locks *locks)
 {
     for (size_t i = 0; i < locks->count; i++)
         locks->items[i].in_transaction = false;
-    locks->stages_in_transaction = false;
+    locks->committed_writes += locks->may_have_written;
+    locks->may_have_written = false;
     if (locks->stage == MODEL_CLEANED_UP)
         *locks = (struct model_locks){.stage = MODEL_DONE};
 }

@@ -27,9 +27,13 @@ struct model_locks {
     struct model_lock items[MODEL_LOCK_LIMIT];
     size_t count;
     enum model_stage stage;
-    uint64_t staged_at;         /* rows that were staged in a block are as old as its BEGIN */
-    bool staging_is_stale;      /* another job has built the model since then */
-    bool stages_in_transaction; /* this one has made the staging table, or written since */
+    uint64_t staged_at;    /* rows that were staged in a block are as old as its BEGIN */
+    bool staging_is_stale; /* another job has built the model since then */
+
+    /* Between the staging and the lock, a write to another table may consume rows, as of a queue.
+     */
+    bool may_have_written;     /* in this transaction */
+    unsigned committed_writes; /* such transactions, less those that proved to have made none */
 };
 
 const struct model_lock *model_locks_find(const struct model_locks *locks, uint64_t key);

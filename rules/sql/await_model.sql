@@ -14,7 +14,7 @@ DECLARE
     label CONSTANT pg_catalog.text := args[4] || '.' || args[5];
     must_exist CONSTANT boolean := args[6];
     reads_rows CONSTANT boolean := args[7];
-    -- What note_marks.sql and note_access.sql found, if the model has staged its rows without this lock.
+    -- What note_marks.sql and check_staging.sql found, if the model has staged its rows without this lock.
     -- The relay does not have the marks yet if that was in the same message.
     marks CONSTANT pg_catalog.text[] := string_to_array(
         args[8] || ',' || COALESCE(current_setting('ddlgate.marks', true), ''), ',');
@@ -157,7 +157,7 @@ BEGIN
     END IF;
     IF mark IS NOT NULL AND mark <> ALL (marks) THEN
         -- A query that has written another table may have consumed its rows, as from a queue.
-        IF may_stage_again AND 'wrote' <> ALL (marks) AND NOT @has_written THEN
+        IF may_stage_again AND NOT @has_written THEN
             RAISE SQLSTATE 'DG011';
         END IF;
         -- Rows that do not depend on the model's table are still the right ones.

@@ -1,6 +1,8 @@
--- Whether this transaction has written a table that is not temporary. It may run on the client's
--- search path, so both sides of each operator have the same type.
+-- Whether this transaction has written or truncated a table, other than a staging table. To create a
+-- temporary table is no write.
 EXISTS (
-    SELECT FROM pg_catalog.pg_locks l
-    WHERE pid = pg_catalog.pg_backend_pid() AND mode = 'RowExclusiveLock' AND (
-        SELECT relkind IN ('r', 'p', 'f') AND relpersistence <> 't' FROM pg_catalog.pg_class WHERE oid = l.relation))
+    SELECT FROM pg_locks l
+    WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (
+        SELECT relkind IN ('r', 'p', 'f')
+            AND (relpersistence <> 't' OR mode = 'RowExclusiveLock' AND strpos(relname, '__dbt_tmp') = 0)
+        FROM pg_class WHERE oid = l.relation))

@@ -1,2 +1,2 @@
--- Gives the value of the query that ask_safely.sql has run, unless that has failed.
+-- Gives the answer of ask_safely.sql or check_staging.sql, if the block has left one.
 SELECT pg_catalog.current_setting('ddlgate.answer', true)

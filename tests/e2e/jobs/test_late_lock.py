@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.jobs import Build
+from support.jobs import Build, closed, wait_until_blocked
 from support.wait import TIMEOUT
 
 
@@ -87,7 +87,7 @@ def test_rows_that_one_query_cannot_bring_back_are_not_staged_again(db, proxy, t
 
 
 RECORDED = "with noted as (insert into notes default values) table missing"
-UNREPEATABLE = {
+WRITING = {
     "with": [f"{STAGE} as ({RECORDED})"],
     "with on a temporary table": [
         "create temporary table notes ()",
@@ -95,6 +95,9 @@ UNREPEATABLE = {
     ],
     "function": [f"{STAGE} as select id from missing, note()"],
     "contract": [f"{STAGE} (id int); insert into {{0}} select id from missing, note()"],
+    "other write": [f"{STAGE} as table missing", "insert into notes default values"],
+}
+RESHAPING = {
     "second insert": [
         f"{STAGE} (id int)",
         "insert into {0} select 3 limit 0",
@@ -102,17 +105,16 @@ UNREPEATABLE = {
     ],
     "delete": [f"{STAGE} as table missing", "delete from {0} where id = 3"],
     "alter": [f"{STAGE} as table missing", "alter table {0} alter id type bigint"],
-    "other write": [f"{STAGE} as table missing", "insert into notes default values"],
-    "commit": [f"{STAGE} as select id from missing, note()", "COMMIT", "BEGIN"],
 }
+UNREPEATABLE = WRITING | RESHAPING
 
 
 @pytest.mark.parametrize("waits", [True, False], ids=["waits", "follows"])
-@pytest.mark.parametrize("begin", [["BEGIN"], []], ids=["block", "autocommit"])
 @pytest.mark.parametrize(
-    ("warehouse", "kind"),
-    [("postgres", kind) for kind in UNREPEATABLE]
-    + [("redshift", kind) for kind in ("second insert", "delete", "alter", "other write")],
+    ("warehouse", "kind", "begin"),
+    [("postgres", kind, ["BEGIN"]) for kind in UNREPEATABLE]
+    + [("redshift", kind, ["BEGIN"]) for kind in (*RESHAPING, "other write")]
+    + [(warehouse, kind, []) for warehouse in ("postgres", "redshift") for kind in RESHAPING],
     indirect=["warehouse"],
 )
 def test_stale_rows_that_cannot_be_staged_again_are_refused(
@@ -181,6 +183,96 @@ def test_a_query_that_takes_from_a_queue_and_reads_the_model_is_refused(db, prox
     assert build.list_columns() == ["40001"]
     assert build.run("ROLLBACK") == []
     assert db.sql("table queue") == [(2,)]
+
+
+QUEUE = """
+create table queue (id int);
+create view missing as select 1 as id from gate except table shop.orders;
+insert into gate default values;
+create function pop() returns int language sql as 'delete from queue returning id';
+create function drain() returns int language plpgsql
+    as 'declare id int := (table queue); begin truncate queue; return id; end';
+create procedure purge() language sql as 'delete from queue';
+"""
+COPY_QUEUE = f"{STAGE} as table missing union table queue"
+CONSUMING = {
+    "with": [f"{STAGE} as ({CONSUME} union table missing)"],
+    "function": [f"{STAGE} as table missing union select pop()"],
+    "truncating function": [f"{STAGE} as table missing union select drain()"],
+    "contract": [f"{STAGE} (id int); insert into {{0}} table missing union select pop()"],
+    "commit": ["BEGIN", f"{STAGE} as table missing union select pop()", "COMMIT"],
+    "delete": [COPY_QUEUE, "delete from queue"],
+    "select": [COPY_QUEUE, "select pop()"],
+    "call": [COPY_QUEUE, "call purge()"],
+}
+
+
+def consume(build, kind):
+    return build.run(*(sql.format(build.staging) for sql in CONSUMING[kind]))
+
+
+@pytest.mark.parametrize("waits", [True, False], ids=["waits", "follows"])
+@pytest.mark.parametrize(
+    ("warehouse", "kind"),
+    [("postgres", kind) for kind in CONSUMING] + [("redshift", "delete"), ("redshift", "call")],
+    indirect=["warehouse"],
+)
+def test_a_model_that_has_consumed_rows_for_good_goes_on_as_it_does_directly(
+    db, warehouse, start_proxy, background, kind, waits
+):
+    db.sql(QUEUE)
+    proxy = start_proxy(warehouse, "--build-wait-limit", "1ms")
+
+    for endpoint in (warehouse, proxy):
+        db.sql("truncate shop.orders; insert into queue values (2)")
+        first, second = Build(endpoint), Build(endpoint)
+        assert first.run("BEGIN") + first.stage() + first.append() + consume(second, kind) == []
+        assert waits or first.run("COMMIT") == []
+        rest = background(second.complete)
+        if waits and endpoint is proxy:
+            proxy.wait_for("model_waiting")
+            assert Build(proxy).stage() == ["55P03"]
+        assert first.run("COMMIT") + rest.result(TIMEOUT) == []
+        assert db.sql("table shop.orders order by 1") == [(1,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("kind", CONSUMING)
+def test_stale_rows_are_refused_before_their_consumption_is_committed(db, proxy, background, kind):
+    db.sql(QUEUE)
+    db.sql(
+        "create function wait() returns int language plpgsql"
+        " as 'begin perform from start_gate; return 1; end';"
+        "create or replace view missing as select wait() as id except table shop.orders"
+    )
+
+    def overlap(endpoint):
+        db.sql("truncate shop.orders; insert into queue values (2)")
+        late = Build(endpoint)
+        with closed(db, "start_gate"):
+            rest = background(lambda: consume(late, kind) or late.complete())
+            wait_until_blocked(db, 1)
+            assert Build(endpoint).increment() == []
+        return rest.result(TIMEOUT), db.sql("table shop.orders order by 1"), db.sql("table queue")
+
+    assert overlap(db) == ([], [(1,), (1,), (2,)], [])
+    assert overlap(proxy) == (["40001"], [(1,)], [(2,)])
+    again = Build(proxy)
+    assert consume(again, kind) + again.complete() == []
+    assert db.sql("table shop.orders order by 1") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("header", ["", "set timezone = 'UTC';"], ids=["plain", "sql_header"])
+def test_a_model_that_names_its_table_is_asked_nothing_about_its_staging(db, proxy, header):
+    def was_asked(source):
+        build = Build(proxy)
+        stage = f"{header} {STAGE.format(build.staging)} as select 1 from {source or build.this}"
+        # Each question leaves a setting behind, which is empty once its transaction has ended.
+        unset = "current_setting('ddlgate.marks', true), current_setting('ddlgate.answer', true)"
+        assert build.run(stage) + build.complete() == []
+        return build.run(f"select 1 / num_nulls({unset})") == ["22012"]
+
+    assert was_asked("gate")
+    assert not was_asked(None)
 
 
 @pytest.mark.parametrize(

@@ -216,3 +216,32 @@ def test_another_programs_large_object_is_left_alone(lock_db, start):
     wait_until_unlocked(lock_db)
     assert "another program" in replica.wait_for("build_not_recorded")["reason"]
     assert lock_db.admin(RECORDS) == [(oid, "a photo")]
+
+
+def test_replicas_with_different_roles_share_a_record(
+    db, lock_db, start_proxy, fake_redshift, start
+):
+    role = f"{lock_db.dbname}_locks"
+    lock_db.admin(f"create role {role} login password 'secret'")
+    url = f"{lock_db.conninfo()} user={role} password=secret"
+    replicas = [start(), start_proxy(fake_redshift, "--lock-url", url)]
+
+    for first, second in (replicas, reversed(replicas)):
+        late = Build(second)
+        assert late.run(*PRE_HOOK) + Build(first).increment() == []
+        assert late.stage() + late.run("ROLLBACK") == ["40001"]
+        wait_until_unlocked(lock_db)
+    assert [replica.events("build_not_recorded") for replica in replicas] == [[], []]
+
+
+def test_a_record_that_is_removed_as_by_vacuumlo_is_made_anew(lock_db, start):
+    replica = start()
+    build = Build(replica)
+    assert build.stage() == []
+    assert lock_db.admin("select lo_unlink(oid) from pg_largeobject_metadata") == [(1,)]
+    assert build.complete() == []
+    wait_until_unlocked(lock_db)
+
+    later = Build(replica)
+    assert later.run(*PRE_HOOK) + later.stage() + later.complete() == []
+    assert recorded_time(lock_db) > 0
