@@ -188,6 +188,23 @@ static void on_staging_checked(struct memory *memory, struct slice value)
     add_marks(memory, value);
 }
 
+/* A procedure that commits, or anything done CONCURRENTLY, fails unless it is left alone. */
+static bool may_be_followed(const struct rule_input *input)
+{
+    static const char *const queries[] = {"select", "with", NULL};
+    const struct statement *statement = input->statement;
+
+    if (!statement)
+        return false;
+    struct cursor cursor = statement_cursor(statement);
+
+    return input->position != POSITION_ALONE ||
+           statement_is(statement, KIND(CREATE) | KIND(WRITE)) ||
+           (statement->kind == STATEMENT_ALTER_TABLE &&
+            dbt_is_staging(statement->tables[0].name)) ||
+           cursor_take_any(&cursor, queries);
+}
+
 /*
  * Only a transaction itself can tell what it has read and written. A model that has a lock is
  * spared the question, since that is nearly always the right lock.
@@ -199,7 +216,7 @@ static void at_commit(const struct rule_input *input, struct plan *plan)
     char *range[2];
 
     if (!staging || !memory->marks || !memory->model.may_have_written || memory->model.count ||
-        memory->model.committed_writes || !input->facts->runs_blocks)
+        memory->model.committed_writes || !input->facts->runs_blocks || !may_be_followed(input))
         return;
     dbt_model_name_range(staging, range);
     template_add(input, plan, WHEN_AT_COMMIT, SQL_CHECK_STAGING,

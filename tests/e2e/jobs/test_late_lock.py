@@ -236,7 +236,7 @@ def test_a_model_that_has_consumed_rows_for_good_goes_on_as_it_does_directly(
         assert db.sql("table shop.orders order by 1") == [(1,), (1,), (2,)]
 
 
-@pytest.mark.parametrize("kind", CONSUMING)
+@pytest.mark.parametrize("kind", [kind for kind in CONSUMING if kind != "call"])
 def test_stale_rows_are_refused_before_their_consumption_is_committed(db, proxy, background, kind):
     db.sql(QUEUE)
     db.sql(
@@ -273,6 +273,24 @@ def test_a_model_that_names_its_table_is_asked_nothing_about_its_staging(db, pro
 
     assert was_asked("gate")
     assert not was_asked(None)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "call commits()",
+        "do 'begin commit; end'",
+        "reindex table concurrently gate",
+        "create index concurrently on shop.other (id)",
+        "vacuum gate",
+    ],
+)
+def test_a_statement_that_needs_to_be_alone_may_follow_the_staging(db, proxy, sql):
+    db.sql("create procedure commits() language plpgsql as 'begin commit; end'")
+    db.sql("create table shop.other (id int)")
+    build = Build(proxy)
+    assert build.stage("select 1") + build.run(sql) + build.complete() == []
+    assert db.sql("table shop.orders") == [(1,)]
 
 
 @pytest.mark.parametrize(
