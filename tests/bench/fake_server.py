@@ -83,11 +83,16 @@ class FakeVacuumServer(FakeServer):
         raise TimeoutError("no VACUUM arrived")
 
     def finish(self, session):
-        """Answers what ddlgate sends after a VACUUM, and reads the client's reply."""
-        while not session.client.has_input():
-            for descriptor, _ in self._poller.poll(0.001):
-                assert not self._serve(self._sessions[descriptor]), "two VACUUMs ran at once"
-        drain(session.client)
+        """Answers what ddlgate sends after a VACUUM, and reads the client's reply.
+
+        A client that has waited long has notices ahead of that reply.
+        """
+        replies = b""
+        while not replies.endswith(READY):
+            while not session.client.has_input():
+                for descriptor, _ in self._poller.poll(0.001):
+                    assert not self._serve(self._sessions[descriptor]), "two VACUUMs ran at once"
+            replies += session.client.socket.recv(1 << 16)
 
     def _serve(self, session):
         """Returns True if the request is a VACUUM, and otherwise answers it."""
