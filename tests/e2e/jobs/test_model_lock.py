@@ -227,12 +227,17 @@ def test_the_holder_builds_an_index_concurrently(db, proxy, start_waiting, hook,
 
 
 def wait_for_a_long_pause(db, build):
-    """A transaction with work in it still has a snapshot for the moment of each poll."""
+    """A transaction with work in it still has a snapshot for the moment of each poll.
+
+    The pauses grow. So this waits for one of 400 ms, and then for the start of the next.
+    """
     paused = (
         "select 1 from pg_stat_activity where pid = %s and backend_xmin is null"
-        " and clock_timestamp() - state_change between '100 ms' and '140 ms'"
+        " and clock_timestamp() - state_change between '%s ms' and '%s ms'"
     )
-    wait_until(lambda: db.admin(paused % build.wire.pid), "a pause between two polls")
+    for elapsed in ((400, 1000), (20, 100)):
+        sql = paused % (build.wire.pid, *elapsed)
+        wait_until(lambda sql=sql: db.admin(sql), "a pause between two polls")
 
 
 @pytest.mark.parametrize("isolation", [{}, REPEATABLE_READ], ids=["read committed", "repeatable"])
@@ -293,7 +298,7 @@ def test_a_query_that_has_waited_answers_in_the_format_of_its_bind(db, proxy, op
 @pytest.mark.parametrize("portal", ["", "named"])
 def test_a_bound_query_keeps_no_snapshot_while_it_waits(db, proxy, portal):
     first, second = Build(proxy), Build(proxy)
-    assert first.stage() + second.run("BEGIN") == []
+    assert first.stage() + first.append() + second.run("BEGIN") == []
     second.wire.send(
         messages.parse(commented(COLUMNS, second.node)),
         messages.bind(portal=portal),
@@ -305,7 +310,7 @@ def test_a_bound_query_keeps_no_snapshot_while_it_waits(db, proxy, portal):
 
     index = f"create index concurrently on {first.this} (id)"
     widen = f"alter table {first.this} add note text"
-    assert first.append() + first.run(index, widen, "COMMIT") == []
+    assert first.run(index, widen, "COMMIT") == []
     assert second.wire.read_until().rows == [(b"1",), (b"2",)]
 
 
