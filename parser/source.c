@@ -7,7 +7,13 @@ size_t dialect_character_size(const struct dialect *dialect, const char *at)
 {
     if (isascii(*at) || !dialect->character_size)
         return 1;
-    return (size_t)dialect->character_size(at, dialect->encoding_id);
+    size_t claimed = (size_t)dialect->character_size(at, dialect->encoding_id);
+    size_t size = 1;
+
+    /* No encoding has a trailing byte below '0', so a cut character hides no quote or line end. */
+    while (size < claimed && (unsigned char)at[size] >= '0')
+        size++;
+    return size;
 }
 
 size_t dialect_count_characters(const struct dialect *dialect, struct slice text)

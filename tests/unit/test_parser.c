@@ -153,6 +153,15 @@ TEST(a_second_byte_that_looks_like_a_backslash_escapes_nothing)
                       "1:vacuum .t");
 }
 
+TEST(a_character_that_is_cut_short_hides_no_separator)
+{
+    struct parameters parameters = {0};
+
+    parameters_init(&parameters);
+    parameters_set(&parameters, "client_encoding", "GB18030");
+    assert_owned_text(summary("select x\xd8\x35\n; vacuum t", parameters.dialect), "1:vacuum .t");
+}
+
 TEST(only_the_rename_of_a_relation_is_a_rename)
 {
     assert_reads("alter table \"d\".\"s\".\"x\" rename to \"x__dbt_backup\"",
@@ -239,6 +248,7 @@ int main(void)
         cmocka_unit_test(words_in_strings_comments_and_bodies_are_not_statements),
         cmocka_unit_test(a_backslash_ends_a_string_only_where_the_server_would),
         cmocka_unit_test(a_second_byte_that_looks_like_a_backslash_escapes_nothing),
+        cmocka_unit_test(a_character_that_is_cut_short_hides_no_separator),
         cmocka_unit_test(only_the_rename_of_a_relation_is_a_rename),
         cmocka_unit_test(a_backups_suffix_counts_even_past_63_bytes),
         cmocka_unit_test(a_contract_gives_the_constraints_that_make_an_index),
