@@ -34,6 +34,13 @@ static void stop_gathering(uv_timer_t *timer)
         stream_set_gathering(conn->server, false);
 }
 
+static void update_gathering(struct conn *conn, struct stream *stream, const struct pump *pump)
+{
+    stream_set_gathering(stream, pump->bulk >= BULK_THRESHOLD);
+    if (stream->gathering && !uv_is_active((uv_handle_t *)&conn->gather_timer))
+        uv_timer_start(&conn->gather_timer, stop_gathering, GATHER_MS, 0);
+}
+
 static void on_next_iteration(uv_idle_t *idle)
 {
     struct conn *conn = idle->data;
@@ -55,9 +62,9 @@ static void on_data(void *owner, struct stream *stream, struct slice data)
     pump_feed(pump, data);
     conn->advancing = false;
 
-    stream_set_gathering(stream, pump->bulk >= BULK_THRESHOLD);
-    if (stream->gathering && !uv_is_active((uv_handle_t *)&conn->gather_timer))
-        uv_timer_start(&conn->gather_timer, stop_gathering, GATHER_MS, 0);
+    /* It may also have closed the stream. */
+    if (stream == (from_client ? conn->client : conn->server))
+        update_gathering(conn, stream, pump);
     conn_advance(conn);
 }
 
