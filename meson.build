@@ -4,10 +4,15 @@ project(
   version: '0.2.0',
   license: 'MIT',
   meson_version: '>=0.61',
-  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+  # c2x is C23, under the name that Debian 12's meson knows.
+  default_options: ['c_std=c2x', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 cc = meson.get_compiler('c')
+if not cc.version().version_compare(cc.get_id() == 'clang' ? '>=22' : '>=16')
+  error('ddlgate needs GCC 16 or Clang 22, but the compiler is', cc.get_id(), cc.version())
+endif
+
 fs = import('fs')
 root = include_directories('.')
 

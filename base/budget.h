@@ -3,8 +3,6 @@
 
 #include "base/alloc.h"
 
-#include <stdbool.h>
-
 #define BUDGET_LIMIT (256 * MIB)
 
 void budget_charge(size_t bytes);

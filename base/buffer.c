@@ -80,12 +80,12 @@ char *buffer_take(struct buffer *buffer)
 {
     char *text = buffer->data ? buffer->data : xstrdup("");
 
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
     return text;
 }
 
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }

@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -44,8 +43,8 @@ void buffer_add_replacing(struct buffer *buffer, const char *text, const char *o
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Add the rest of a file, or the whole of one. On failure errno says why. */
-MUST_CHECK bool buffer_add_file(struct buffer *buffer, FILE *file);
-MUST_CHECK bool buffer_add_path(struct buffer *buffer, const char *path);
+[[nodiscard]] bool buffer_add_file(struct buffer *buffer, FILE *file);
+[[nodiscard]] bool buffer_add_path(struct buffer *buffer, const char *path);
 
 /* Hands the content to the caller as a string, and leaves the buffer empty. */
 char *buffer_take(struct buffer *buffer);

@@ -146,9 +146,9 @@ static bool has_another_part(const struct cursor *cursor, bool with_column)
 
 bool cursor_take_table(struct cursor *cursor, struct table_name *table, bool with_column)
 {
-    struct buffer spelled = {0};
+    struct buffer spelled = {};
 
-    *table = (struct table_name){0};
+    *table = (struct table_name){};
     bool taken = take_part(cursor, table, &spelled);
     while (taken && has_another_part(cursor, with_column)) {
         cursor_skip(cursor);

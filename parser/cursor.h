@@ -43,5 +43,5 @@ char *cursor_take_plain_string(struct cursor *cursor);
  * Takes [[database.]schema.]name, and leaves any last part of the dotted name untaken if
  * with_column is set. On failure *table is empty.
  */
-MUST_CHECK bool cursor_take_table(struct cursor *cursor, struct table_name *table,
-                                  bool with_column);
+[[nodiscard]] bool cursor_take_table(struct cursor *cursor, struct table_name *table,
+                                     bool with_column);

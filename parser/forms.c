@@ -60,7 +60,7 @@ static const struct form {
 /* Lets most statements be passed over at their first letter, however many forms there are. */
 static kind_set kinds_by_initial[UCHAR_MAX + 1];
 
-__attribute__((constructor)) static void index_forms(void)
+[[gnu::constructor]] static void index_forms(void)
 {
     for (const struct form *form = FORMS; form < FORMS + COUNT_OF(FORMS); form++)
         kinds_by_initial[(unsigned char)*form->words] |= (kind_set)1 << form->kind;

@@ -11,8 +11,8 @@
  * Tries each form of a wanted kind on the statement in span. Fills in the kind, the syntax and the
  * span, or returns false, owning nothing.
  */
-MUST_CHECK bool forms_read(const struct source *source, struct span span, kind_set wanted,
-                           struct statement *statement);
+[[nodiscard]] bool forms_read(const struct source *source, struct span span, kind_set wanted,
+                              struct statement *statement);
 
 /* A quick look at the first word. False proves that forms_read() would find nothing. */
 bool forms_may_match(const struct source *source, struct span span, kind_set wanted);

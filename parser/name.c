@@ -88,7 +88,7 @@ void name_add_quoted(struct buffer *sql, const char *name)
 
 char *table_name_sibling(const struct table_name *table, const char *name)
 {
-    struct buffer spelled = {0};
+    struct buffer spelled = {};
 
     if (table->schema) {
         name_add_quoted(&spelled, table->schema);
@@ -113,5 +113,5 @@ void table_name_free(struct table_name *table)
     free(table->spelled);
     free(table->schema);
     free(table->name);
-    *table = (struct table_name){0};
+    *table = (struct table_name){};
 }

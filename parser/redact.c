@@ -20,7 +20,7 @@ static bool ends_trust(const struct source *source, struct token token, bool par
 char *redact(const struct source *source, struct span span, bool parsed)
 {
     struct cursor cursor = cursor_over(source, span);
-    struct buffer redacted = {0};
+    struct buffer redacted = {};
     bool trusted = true;
 
     while (trusted && !cursor_at_end(&cursor) && cursor.next.kind != TOKEN_UNCLOSED &&
@@ -42,7 +42,7 @@ char *redact(const struct source *source, struct span span, bool parsed)
 
 char *redact_text(const char *sql)
 {
-    const struct source source = {sql, strlen(sql), &(struct dialect){0}};
+    const struct source source = {sql, strlen(sql), &(struct dialect){}};
     struct splitter splitter = splitter_open(&source);
 
     splitter_close(&splitter);

@@ -23,5 +23,5 @@ struct splitter splitter_open(const struct source *source);
 void splitter_close(struct splitter *splitter);
 
 /* Gives each statement that is not empty. A span includes comments, but not the semicolon. */
-MUST_CHECK bool splitter_next(struct splitter *splitter, struct span *span);
+[[nodiscard]] bool splitter_next(struct splitter *splitter, struct span *span);
 void splitter_rewind(struct splitter *splitter);

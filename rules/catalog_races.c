@@ -70,7 +70,7 @@ static void await_definition(const struct rule_input *input, struct plan *plan, 
 /* One parent cannot be locked in the wrong order. */
 static void lock_parents(const struct rule_input *input, struct plan *plan)
 {
-    struct values parents = {0};
+    struct values parents = {};
     struct table_name table;
 
     for (struct cursor cursor = statement_cursor(input->statement); !cursor_at_end(&cursor);) {
@@ -89,7 +89,7 @@ static void lock_parents(const struct rule_input *input, struct plan *plan)
 /* Takes words with commas between them. Returns them so, for the caller to free, or NULL. */
 static char *take_privileges(struct cursor *cursor)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
 
     do {
         char *word = cursor->next.kind == TOKEN_WORD ? cursor_take_identifier(cursor) : NULL;
@@ -118,7 +118,7 @@ static bool take_grantees(struct cursor *cursor, struct values *values)
  */
 static struct values grant_values(const struct statement *grant, const char *table, char *text)
 {
-    struct values values = {0};
+    struct values values = {};
 
     values_add(&values, xstrdup(table));
     values_add(&values, text);

@@ -20,7 +20,7 @@ static bool defers(const struct rule_input *input)
 static char *analyze_sql(const struct rule_input *input)
 {
     const struct statement *vacuum = input->statement;
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add_text(&sql,
                     vacuum->clauses & CLAUSE_SKIP_LOCKED ? "ANALYZE (SKIP_LOCKED)" : "ANALYZE");

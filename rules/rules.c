@@ -13,5 +13,5 @@ const struct rule *const RULES[] = {
     &RULE_POSTPONE, /* a VACUUM that it defers does not take the mutex yet */
     &RULE_VACUUM,        &RULE_INCREMENTAL, NULL,
 };
-_Static_assert(COUNT_OF(RULES) <= 8 * sizeof(rule_set),
-               "a bit for each rule, and one for SHORTCUTS");
+static_assert(COUNT_OF(RULES) <= 8 * sizeof(rule_set),
+              "a bit for each rule, and one for SHORTCUTS");

@@ -44,7 +44,7 @@ static void lock_at_once(const struct rule_input *input, struct plan *plan)
 {
     const struct table_name *table = input->statement->tables;
     char *forced_by = swap_describe_forcing(input);
-    struct buffer lock = {0};
+    struct buffer lock = {};
 
     /* LOCK TABLE would lock the tables beneath a view too. */
     if (input->memory->shortcut & SEEN_VIEW) {

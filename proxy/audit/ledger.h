@@ -46,7 +46,7 @@ struct ledger {
 };
 
 /* Both arguments are borrowed. Returns false if there is no room for the item. */
-MUST_CHECK bool ledger_add(struct ledger *ledger, json_t *item, json_t *origin, uint64_t now);
+[[nodiscard]] bool ledger_add(struct ledger *ledger, json_t *item, json_t *origin, uint64_t now);
 void ledger_remove(struct ledger *ledger, struct doubt *doubt);
 
 static inline size_t ledger_count(const struct ledger *ledger)

@@ -203,7 +203,7 @@ void restore_write_script(const struct doubt *const *doubts, size_t count)
     const char *user = field_text(doubts[0]->origin, "user");
     const char *database = field_text(doubts[0]->origin, "database");
     json_t *fields = json_pack("{s:s*,s:s*}", "user", user, "database", database);
-    struct writer writer = {0};
+    struct writer writer = {};
     char *problem = NULL;
 
     add_comment(&writer.text, "What a run of dbt lost in the database", database);

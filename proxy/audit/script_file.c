@@ -70,7 +70,7 @@ char *script_file_save(struct slice text, char **problem)
         *problem = xstrdup("there is no state directory; set XDG_STATE_HOME or HOME");
         return NULL;
     }
-    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &(struct tm){0}));
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &(struct tm){}));
     char *folder = xformat("%s/restore", state);
     char *path = xformat("%s/%s-XXXXXX" SUFFIX, folder, stamp);
 

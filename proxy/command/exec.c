@@ -35,7 +35,7 @@ static int exit_status;
 static struct buffer read_roots(void)
 {
     const char *path = system_roots_path();
-    struct buffer roots = {0};
+    struct buffer roots = {};
 
     if (!buffer_add_path(&roots, path) && errno != ENOENT)
         options_die("%s \"%s\": %s", X509_get_default_cert_file_env(), path, strerror(errno));
@@ -131,7 +131,7 @@ static bool has_terminal(void)
 /* The service has raised our limit on open files, but the command is to have the one given. */
 static int spawn_with_limit(const uv_process_options_t *options, struct rlimit files)
 {
-    struct rlimit ours = {0};
+    struct rlimit ours = {};
 
     getrlimit(RLIMIT_NOFILE, &ours);
     setrlimit(RLIMIT_NOFILE, &files);
@@ -172,8 +172,8 @@ static void spawn(struct rlimit files)
 
 int command_exec(void)
 {
-    struct rlimit given_files = {0};
-    struct sigaction hangup = {0};
+    struct rlimit given_files = {};
+    struct sigaction hangup = {};
 
     getrlimit(RLIMIT_NOFILE, &given_files);
     sigaction(SIGHUP, NULL, &hangup);

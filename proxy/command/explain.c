@@ -72,7 +72,7 @@ static void explain_statement(struct planner *planner, struct session_facts *fac
     char *text = xstrndup(sql.data, sql.length);
     struct script *script = script_parse(slice_of(text), facts->dialect,
                                          (struct script_options){ALL_KINDS, ALL_KINDS, true});
-    struct planned planned = {0};
+    struct planned planned = {};
 
     facts->node = script->node;
     printf("%zu. %s\n", number, script->redacted);
@@ -120,7 +120,7 @@ int command_explain(void)
         .can_linger = true,
     };
     struct planner planner = {.facts = &facts};
-    struct buffer input = {0};
+    struct buffer input = {};
     struct slice sql = read_input(&input);
     const struct source source = {sql.data, sql.length, &dialect};
     struct splitter splitter = splitter_open(&source);

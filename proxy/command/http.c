@@ -82,7 +82,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
                                   size_t *upload_size, void **request_state)
 {
     const struct route *route = ROUTES;
-    struct buffer body = {0};
+    struct buffer body = {};
     bool reads =
         strcmp(method, MHD_HTTP_METHOD_GET) == 0 || strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
 

@@ -3,10 +3,8 @@
 
 #include "base/alloc.h"
 
-#include <stdbool.h>
-
 /* Serves on a bound, listening socket, which it takes over. Returns whether it could. */
-MUST_CHECK bool http_start(int listener);
+[[nodiscard]] bool http_start(int listener);
 void http_set_stopping(void);
 
 /* Safe if it was never started. */

@@ -1,8 +1,6 @@
 /* Signals, delivered on the loop with who sent them. */
 #pragma once
 
-#include <stdbool.h>
-
 /* from_terminal says that the kernel sent it to the whole foreground process group. */
 typedef void signal_handler(int number, bool from_terminal);
 

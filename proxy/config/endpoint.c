@@ -51,7 +51,7 @@ static bool is_port(const char *text)
 
 struct endpoint endpoint_of(const char *host, const char *port)
 {
-    struct endpoint endpoint = {0};
+    struct endpoint endpoint = {};
 
     snprintf(endpoint.host, sizeof(endpoint.host), "%s", host);
     snprintf(endpoint.port, sizeof(endpoint.port), "%s", port);

@@ -3,8 +3,6 @@
 
 #include "base/alloc.h"
 
-#include <stdbool.h>
-
 struct endpoint {
     char host[256]; /* empty if unset */
     char port[6];
@@ -17,8 +15,8 @@ struct endpoint endpoint_of(const char *host, const char *port);
  * Takes host, host:port, [v6]:port or a bare IPv6 address, also inside a postgresql:// or jdbc:
  * URL or with /database after it. default_port may be NULL. Returns NULL, or what is wrong.
  */
-MUST_CHECK const char *endpoint_parse(struct endpoint *endpoint, const char *text,
-                                      const char *default_port);
+[[nodiscard]] const char *endpoint_parse(struct endpoint *endpoint, const char *text,
+                                         const char *default_port);
 
 bool endpoint_is_numeric(const struct endpoint *endpoint);
 bool endpoint_is_loopback(const struct endpoint *endpoint);

@@ -15,4 +15,4 @@ void options_adopt_upstream(const struct endpoint *address, const struct endpoin
                             enum sslmode sslmode, const char *ca);
 
 /* Ends the process with status 2 and one line on stderr. */
-_Noreturn void options_die(const char *format, ...) PRINTF_LIKE(1, 2);
+[[noreturn]] void options_die(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -74,7 +74,7 @@ const char *value_slots(const char *text, const char *shape, void *target)
     long count = strtol(text, &end, 10);
 
     (void)shape;
-    _Static_assert(VACUUM_SLOT_LIMIT == 64, "the message names the limit");
+    static_assert(VACUUM_SLOT_LIMIT == 64, "the message names the limit");
     *(unsigned *)target = (unsigned)count;
     return *end || count < 1 || count > VACUUM_SLOT_LIMIT ? "expected a number from 1 to 64" : NULL;
 }
@@ -98,7 +98,7 @@ const char *value_duration(const char *text, const char *shape, void *target)
 /* The kind as an option spells it, with hyphens for spaces. The caller frees it. */
 static char *spell_loss(const char *kind)
 {
-    struct buffer spelled = {0};
+    struct buffer spelled = {};
 
     buffer_add_replacing(&spelled, kind, " ", "-");
     return buffer_take(&spelled);

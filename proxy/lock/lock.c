@@ -95,7 +95,7 @@ bool lock_blocker(const struct lock *lock, struct lock_holder *holder)
 {
     const struct lock *ahead = NULL;
 
-    *holder = (struct lock_holder){0};
+    *holder = (struct lock_holder){};
     if (lock->state == LOCK_AWAITING_LOCAL)
         ahead = local_blocker(lock);
     else if (lock->state == LOCK_AWAITING_CLUSTER)

@@ -12,7 +12,7 @@
 #define LOCKDB_SESSION_LIMIT 64
 
 /* Blocks. Returns NULL, or why --lock-url can never work, for the caller to free. */
-MUST_CHECK char *lockdb_start(void);
+[[nodiscard]] char *lockdb_start(void);
 
 /* May block for a few seconds. */
 void lockdb_stop(void);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <libpq-fe.h>
-#include <stdbool.h>
 #include <uv.h>
 
 /* libpq connects by blocking. Connections that share a connector take one pool thread in turn. */

@@ -38,7 +38,7 @@ static void make_stderr_divertible(void)
 
 static char *on_one_line(const char *text)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     for (const char *at = text; *at; at++) {
         if (!isspace((unsigned char)*at))
@@ -89,7 +89,7 @@ static char *set_up_session(PGconn *connection, const char *sql)
 char *lockdb_connect(const char *setup_sql, PGconn **connection)
 {
     struct lockdb_parameters parameters = lockdb_url_parameters(NULL);
-    struct buffer printed = {0};
+    struct buffer printed = {};
 
     diverted_stderr = &printed;
     PGconn *fresh = must(PQconnectdbParams(parameters.keywords, parameters.values, true));
@@ -109,7 +109,7 @@ char *lockdb_connect(const char *setup_sql, PGconn **connection)
 static PGPing ping(const struct lockdb_parameter *overrides)
 {
     struct lockdb_parameters parameters = lockdb_url_parameters(overrides);
-    struct buffer printed = {0};
+    struct buffer printed = {};
 
     diverted_stderr = &printed;
     PGPing answer = PQpingParams(parameters.keywords, parameters.values, true);

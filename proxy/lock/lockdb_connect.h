@@ -7,13 +7,13 @@
 #include "base/alloc.h"
 
 #include <libpq-fe.h>
-#include <stdbool.h>
 
 /* Call once, first. *hopeless is set if only a change of settings could mend the problem. */
-MUST_CHECK char *lockdb_connect_first(const char *setup_sql, PGconn **connection, bool *hopeless);
+[[nodiscard]] char *lockdb_connect_first(const char *setup_sql, PGconn **connection,
+                                         bool *hopeless);
 
 /* Safe on any thread. */
-MUST_CHECK char *lockdb_connect(const char *setup_sql, PGconn **connection);
+[[nodiscard]] char *lockdb_connect(const char *setup_sql, PGconn **connection);
 
 /* libpq's last error, on one line. */
 char *lockdb_error(const PGconn *connection);

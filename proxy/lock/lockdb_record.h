@@ -33,4 +33,4 @@ struct build_record {
 };
 
 /* Returns false if the message is not the notice of a RECORD_BEGIN. */
-MUST_CHECK bool lockdb_record_read(const char *message, struct build_record *record);
+[[nodiscard]] bool lockdb_record_read(const char *message, struct build_record *record);

@@ -58,7 +58,7 @@ static void add_room_check(struct buffer *sql)
 
 char *lockdb_sql_set_up(const char *tag, bool leaves_room)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add_text(&sql, SESSION_SETTINGS);
     add_predecessors_end(&sql, tag);
@@ -183,7 +183,7 @@ static void add_record(struct buffer *sql, const char *process, const struct loc
 char *lockdb_sql_acquire(const char *process, const char *tag, const struct lock *lock)
 {
     const struct lock_request *request = &lock->request;
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     add_description(&sql, tag, lock);
     buffer_add_text(&sql, "DO $$ BEGIN ");
@@ -202,7 +202,7 @@ char *lockdb_sql_acquire(const char *process, const char *tag, const struct lock
 
 char *lockdb_sql_renew(const char *process, const char *tag, const struct lock *lock)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     add_description(&sql, tag, lock);
     add_record(&sql, process, lock, RECORD_RENEW);
@@ -211,7 +211,7 @@ char *lockdb_sql_renew(const char *process, const char *tag, const struct lock *
 
 char *lockdb_sql_release(const char *process, const struct lock *lock)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     /* The record must be committed before the next holder can have the lock. */
     if (lock->request.class == LOCK_MODEL) {

@@ -25,4 +25,4 @@ char *lockdb_sql_renew(const char *process, const char *tag, const struct lock *
 char *lockdb_sql_release(const char *process, const struct lock *lock);
 
 /* Returns false, and leaves holder alone, if the message is not such a notice. */
-MUST_CHECK bool lockdb_sql_read_notice(const char *message, struct lock_holder *holder);
+[[nodiscard]] bool lockdb_sql_read_notice(const char *message, struct lock_holder *holder);

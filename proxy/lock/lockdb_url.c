@@ -40,7 +40,7 @@ struct lockdb_parameters lockdb_url_parameters(const struct lockdb_parameter *ov
     const struct lockdb_parameter url[] = {{"dbname", settings.lock_url}, {0}};
     const struct lockdb_parameter roots[] = {
         {"sslmode", "verify-full"}, {"sslrootcert", system_roots}, {0}};
-    struct lockdb_parameters parameters = {0};
+    struct lockdb_parameters parameters = {};
 
     add(&parameters, DEFAULTS);
     add(&parameters, url);

@@ -17,7 +17,7 @@ struct lockdb_parameter {
 };
 
 /* Call once, first. Returns NULL, or a message for the caller to free. No URL is quoted. */
-MUST_CHECK char *lockdb_url_load(void);
+[[nodiscard]] char *lockdb_url_load(void);
 
 /* Our defaults, then the URL, then overrides: NULL, or a list that ends with a NULL keyword. */
 struct lockdb_parameters lockdb_url_parameters(const struct lockdb_parameter *overrides);

@@ -28,7 +28,7 @@ struct greeting {
 
 unsigned greeting_set_limit(void)
 {
-    struct rlimit files = {0};
+    struct rlimit files = {};
 
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
@@ -72,7 +72,7 @@ static void on_encryption_request(struct greeting *greeting, const struct startu
         conn_fail(conn, "08P01", "unencrypted data followed the request for TLS");
     } else {
         answer(conn, "S");
-        stream_start_tls(conn->client, tls_for_client(), (struct slice){0});
+        stream_start_tls(conn->client, tls_for_client(), (struct slice){});
     }
 }
 
@@ -160,7 +160,7 @@ static void advance(void *state)
 void greeting_refuse(int fd, const char *cause)
 {
     char *text = xformat("cannot take another client: %s", cause);
-    struct buffer error = {0};
+    struct buffer error = {};
 
     event_emit(EVENT_ACCEPT_FAILED, json_pack("{s:s}", "reason", cause));
     write_error(&error, "FATAL", "53300", text, false);

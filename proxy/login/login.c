@@ -51,7 +51,7 @@ static void on_dialled(void *owner, struct stream *server, const char *problem)
 {
     struct login *login = owner;
     struct conn *conn = login->conn;
-    struct buffer out = {0};
+    struct buffer out = {};
 
     login->dial = NULL;
     if (server) {
@@ -133,7 +133,7 @@ static bool shares_certificate(const struct conn *conn)
 static enum verdict on_mechanisms(struct login *login, struct reader mechanisms)
 {
     struct conn *conn = login->conn;
-    struct buffer unbound = {0};
+    struct buffer unbound = {};
     size_t mark = message_begin(&unbound, MSG_AUTHENTICATION);
     bool binds = false;
 
@@ -208,7 +208,7 @@ static enum verdict on_refused(struct login *login, const struct frame *frame)
     conn_on_login_refused(conn, sqlstate);
     conn_finish(conn);
 
-    struct buffer out = {0};
+    struct buffer out = {};
     write_message(&out, frame->type, frame->body);
     pump_emit(&conn->replies, &out);
     return DROP;

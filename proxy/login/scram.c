@@ -137,7 +137,7 @@ struct slice scram_final_message(struct scram *scram)
         unsigned char salted[KEY_SIZE], client[KEY_SIZE], stored[KEY_SIZE], server[KEY_SIZE];
         unsigned char signature[KEY_SIZE];
     } keys;
-    struct buffer transcript = {0};
+    struct buffer transcript = {};
 
     prepare_password(scram);
     PKCS5_PBKDF2_HMAC(scram->password, (int)strlen(scram->password), scram->salt,

@@ -18,10 +18,10 @@ void scram_free(struct scram *scram);
 struct slice scram_first_message(const struct scram *scram);
 
 /* Returns NULL, or what is wrong with the server's message. */
-MUST_CHECK const char *scram_read_challenge(struct scram *scram, struct slice challenge);
+[[nodiscard]] const char *scram_read_challenge(struct scram *scram, struct slice challenge);
 
 /* Slow, and safe on any thread. Wipes the password. */
 struct slice scram_final_message(struct scram *scram);
 
 /* Whether the server has proved that it knows the password too. */
-MUST_CHECK bool scram_verify(const struct scram *scram, struct slice verdict);
+[[nodiscard]] bool scram_verify(const struct scram *scram, struct slice verdict);

@@ -23,7 +23,7 @@ struct scram_login {
 struct scram_login *scram_login_start(struct conn *conn)
 {
     struct scram_login *scram_login = xalloc(sizeof(*scram_login));
-    struct buffer out = {0};
+    struct buffer out = {};
     size_t mark = message_begin(&out, MSG_AUTHENTICATION);
 
     write_u32(&out, AUTH_CLEARTEXT);
@@ -50,7 +50,7 @@ static void begin_scram(struct scram_login *scram_login, const char *password)
     struct conn *conn = scram_login->conn;
     unsigned char hash[EVP_MAX_MD_SIZE];
     struct slice binding = {(char *)hash, tls_channel_binding(conn->server->tls, hash)};
-    struct buffer out = {0};
+    struct buffer out = {};
 
     scram_login->scram = scram_new(password, binding);
     scram_login->state = AWAITING_CHALLENGE;
@@ -89,7 +89,7 @@ static void prove_in_pool(uv_work_t *work)
 static void on_proved(uv_work_t *work, int status)
 {
     struct scram_login *scram_login = work->data;
-    struct buffer out = {0};
+    struct buffer out = {};
 
     (void)status;
     scram_login->state = AWAITING_SIGNATURE;

@@ -95,7 +95,7 @@ static void finish(struct dial *dial, const char *cause)
 static void drop_address(struct dial *dial, const char *cause)
 {
     const struct addrinfo *failed = current_address(dial);
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
 
     memcpy(&address, failed->ai_addr, failed->ai_addrlen);
     buffer_printf(&dial->problems, "%s%s", dial->problems.length ? "; " : "", cause);
@@ -134,7 +134,7 @@ static void on_tls_answer(struct dial *dial)
         finish(dial, "it sent unencrypted data after its answer to the request for TLS");
     } else if (answer == 'S') {
         dial->state = AWAITING_HANDSHAKE;
-        stream_start_tls(dial->stream, tls_for_upstream(), (struct slice){0});
+        stream_start_tls(dial->stream, tls_for_upstream(), (struct slice){});
     } else if (settings.sslmode == SSLMODE_PREFER) {
         finish(dial, NULL);
     } else {

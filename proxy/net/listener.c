@@ -17,7 +17,7 @@ static struct {
 
 int listener_bind(const struct endpoint *endpoint, struct endpoint *bound, const char **problem)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
     socklen_t length = sizeof(address);
 
     *problem = address_resolve(endpoint, &address);

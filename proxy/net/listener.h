@@ -4,8 +4,8 @@
 #include "proxy/config/endpoint.h"
 
 /* Returns a listening socket and sets *bound, or returns -1 and sets *problem. Blocks. */
-MUST_CHECK int listener_bind(const struct endpoint *endpoint, struct endpoint *bound,
-                             const char **problem);
+[[nodiscard]] int listener_bind(const struct endpoint *endpoint, struct endpoint *bound,
+                                const char **problem);
 
 /*
  * Takes over the listening socket. on_client takes over each accepted socket. When descriptors have

@@ -112,7 +112,7 @@ struct selfsigned selfsigned_obtain(bool keep)
 {
     char *path = keep ? state_dir_make() : NULL;
     int directory = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    struct selfsigned pair = {0};
+    struct selfsigned pair = {};
 
     if (directory < 0) {
         free(path);

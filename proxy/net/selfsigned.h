@@ -2,7 +2,6 @@
 #pragma once
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 
 struct selfsigned {
     X509 *certificate;

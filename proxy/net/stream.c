@@ -195,7 +195,7 @@ static struct slice decrypt(struct stream *stream, struct slice ciphertext)
         length += count;
     int status = SSL_get_error(stream->tls, 0);
 
-    stream->ciphertext = (struct slice){0};
+    stream->ciphertext = (struct slice){};
     stream->handshaking = stream->handshaking && !SSL_is_init_finished(stream->tls);
     send_encrypted(stream);
     if (status != SSL_ERROR_WANT_READ)
@@ -373,7 +373,7 @@ void stream_close(struct stream *stream)
 
 struct sockaddr_storage stream_peer(const struct stream *stream)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
 
     uv_tcp_getpeername(&stream->tcp, (struct sockaddr *)&address, &(int){sizeof(address)});
     return address;

@@ -50,7 +50,7 @@ struct stream *stream_new(const struct stream_events *events, void *owner);
 void stream_adopt(struct stream *stream, int fd);
 
 /* Returns a libuv status. */
-MUST_CHECK int stream_connect(struct stream *stream, const struct sockaddr *address);
+[[nodiscard]] int stream_connect(struct stream *stream, const struct sockaddr *address);
 
 /* Takes over tls. early is what was already read of the peer's handshake. */
 void stream_start_tls(struct stream *stream, SSL *tls, struct slice early);

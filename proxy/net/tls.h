@@ -9,7 +9,7 @@
  * Reads the certificates, at start-up or on reload. Open connections keep their old ones. Returns
  * NULL, or a message for the caller to free; after a failure the old certificates stay in use.
  */
-MUST_CHECK char *tls_load(void);
+[[nodiscard]] char *tls_load(void);
 bool tls_needs_renewal(void);
 void tls_unload(void);
 

@@ -142,7 +142,7 @@ void event_emit(enum event event, json_t *fields);
 enum event event_named(const char *name);
 
 /* Finds an event that our SQL may raise. Returns false for any other name. */
-MUST_CHECK bool event_from_sql(const char *name, enum event *event);
+[[nodiscard]] bool event_from_sql(const char *name, enum event *event);
 
 /* Monotonic. */
 uint64_t event_clock_ms(void);

@@ -151,7 +151,7 @@ static void format_text(struct buffer *line, enum level level, const char *event
 
 static void format_json(struct buffer *line, enum level level, const char *event, json_t *fields)
 {
-    struct buffer time = {0};
+    struct buffer time = {};
 
     log_add_time(&time);
     json_t *object =
@@ -185,7 +185,7 @@ static bool is_wanted(enum level level, enum event event)
 /* Returns false if the line was lost. */
 static bool write_line(enum level level, enum event event, json_t *fields)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     if (!is_wanted(level, event))
         return true;
@@ -214,7 +214,7 @@ static bool overflows_burst(const struct record *record)
                           record->at_ms > burst.ends_ms)) {
         if (burst.omitted)
             write_omission(EVENT_LOSSES_NOT_LOGGED, burst.omitted);
-        burst = (struct burst){0};
+        burst = (struct burst){};
     }
     /* A view that is not kept is a loss only once the audit says so, but there are as many. */
     if (!(EVENT_TYPES[event].flags & EVENT_IS_LOSS) && event != EVENT_VIEW_NOT_KEPT)

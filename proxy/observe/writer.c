@@ -49,7 +49,7 @@ static void run(void *unused)
             uv_cond_wait(&writer.filled, &writer.mutex);
             continue;
         }
-        writer.waiting = (struct buffer){0};
+        writer.waiting = (struct buffer){};
         uv_mutex_unlock(&writer.mutex);
         write_out(buffer_slice(&batch));
         buffer_free(&batch);

@@ -24,7 +24,7 @@ static void start_parser(yaml_parser_t *parser, struct slice text)
 }
 
 /* libyaml's messages never quote the text, which may hold a password. */
-static _Noreturn void die_of_syntax(const char *name, const yaml_parser_t *parser)
+[[noreturn]] static void die_of_syntax(const char *name, const yaml_parser_t *parser)
 {
     if (parser->error == YAML_READER_ERROR)
         options_die("%s is not text in UTF-8: %s at byte %zu", name, parser->problem,
@@ -39,7 +39,7 @@ static _Noreturn void die_of_syntax(const char *name, const yaml_parser_t *parse
  */
 static struct buffer survey(const char *name, struct slice text)
 {
-    struct buffer tagged = {0};
+    struct buffer tagged = {};
     yaml_parser_t parser;
     yaml_event_type_t type = YAML_NO_EVENT;
     int depth = 0;
@@ -97,7 +97,7 @@ struct document *document_parse(const char *name, struct slice text)
 
 struct document *document_read(const char *path)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (!buffer_add_path(&text, path))
         options_die("cannot read %s: %s", path, strerror(errno));
@@ -160,13 +160,13 @@ static int search(struct document *document, int node, const char *key, int *sea
 
 int document_get(struct document *document, int mapping, const char *key)
 {
-    return search(document, mapping, key, &(int){0});
+    return search(document, mapping, key, &(int){});
 }
 
 char *document_keys(struct document *document, int mapping)
 {
     const yaml_node_t *node = node_at(document, mapping, YAML_MAPPING_NODE);
-    struct buffer keys = {0};
+    struct buffer keys = {};
 
     for (const yaml_node_pair_t *pair = node ? node->data.mapping.pairs.start : NULL;
          node && pair < node->data.mapping.pairs.top; pair++) {

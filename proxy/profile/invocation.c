@@ -46,7 +46,7 @@ static const char *after_name(const char *argument, const char *name, char lette
 static struct flag find_flag(const struct invocation *invocation, const char *name, char letter)
 {
     char **dbt = after_dbt(invocation->arguments);
-    struct flag flag = {0};
+    struct flag flag = {};
 
     for (char **at = dbt ? dbt : invocation->arguments + 1; *at; at++) {
         const char *rest = after_name(*at, name, (char)(dbt ? letter : 0));

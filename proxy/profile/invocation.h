@@ -1,8 +1,6 @@
 /* What dbt will take from its command line and its variables, as far as that chooses the target. */
 #pragma once
 
-#include <stdbool.h>
-
 struct invocation {
     char **arguments;
     bool runs_dbt; /* dbt is named on the command line; otherwise the command is a script */

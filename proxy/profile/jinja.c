@@ -156,7 +156,7 @@ static void apply_filter(struct reader *reader, char *value)
 
 static char *read_expression(struct reader *reader)
 {
-    struct buffer whole = {0};
+    struct buffer whole = {};
 
     if (++reader->depth > NESTING_LIMIT)
         return fail_as_unknown(reader);
@@ -191,7 +191,7 @@ static void render_placeholder(struct reader *reader, struct buffer *out)
 struct rendering jinja_render(const char *template, struct document *vars)
 {
     struct reader reader = {.at = template, .vars = vars};
-    struct buffer out = {0};
+    struct buffer out = {};
 
     while (*reader.at) {
         if (*reader.at != '{' || !reader.at[1] || !strchr("{%#", reader.at[1]))

@@ -154,8 +154,8 @@ static void redirect_password_file(struct target *target, const struct endpoint 
                                    const struct endpoint *proxy)
 {
     const char *path = or_in_home(target, libpq_default(target, "passfile"), ".pgpass");
-    struct buffer original = {0};
-    struct buffer translated = {0};
+    struct buffer original = {};
+    struct buffer translated = {};
     struct stat status;
 
     /* libpq ignores a file that is not plain, or that others may read. */

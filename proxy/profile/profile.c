@@ -74,7 +74,7 @@ static void write_directory(struct target *target)
 {
     const char *original =
         target_keep(target, realpath(target->invocation.profiles_directory, NULL));
-    struct buffer text = {0};
+    struct buffer text = {};
 
     document_dump(target->profiles, &text);
     free(scratch_add_secret("profiles.yml", buffer_slice(&text)));

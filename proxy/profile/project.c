@@ -89,7 +89,7 @@ static void add_names(struct buffer *names, const char *text, const char *patter
 
 static void compile_field(regex_t *regex, const char *text, const char *field, bool is_passed_on)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
 
     buffer_add_text(&names, "target");
     add_names(&names, text, ALIAS_PATTERN);
@@ -119,7 +119,7 @@ static void target_as_argument(regex_t *regex, const char *text, const char *wor
 
 static char *find_place(const char *path, const char *word, compiler *compile)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     unsigned line = 0;
     regex_t regex;
 
@@ -154,7 +154,7 @@ static struct mention search(const char *directory, const char *word, compiler *
 {
     FTS *walk = must(fts_open((char *[]){(char *)directory, NULL},
                               FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
-    struct mention mention = {0};
+    struct mention mention = {};
 
     for (FTSENT *entry; (!mention.place || mention.in_package) && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && entry->fts_level && holds_no_source(entry))

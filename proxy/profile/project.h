@@ -1,8 +1,6 @@
 /* Searches a dbt project for uses of the fields that exec changes in its target. */
 #pragma once
 
-#include <stdbool.h>
-
 struct mention {
     char *place; /* "path:line", which the caller frees; NULL if there is none */
     bool in_package;

@@ -19,7 +19,7 @@ static bool exists(const char *process, const char *name)
 static bool lists(const char *process, const char *file, const char *ending)
 {
     char *path = xformat("%s/%s", process, file);
-    struct buffer text = {0};
+    struct buffer text = {};
     bool found = buffer_add_path(&text, path) && text.length &&
                  memmem(text.data, text.length, ending, strlen(ending) + 1);
 
@@ -46,8 +46,8 @@ static char *profiles_of(const char *process, const struct invocation *invocatio
 
 static bool differs(const char *path, const struct target *target)
 {
-    struct buffer text = {0};
-    struct buffer own = {0};
+    struct buffer text = {};
+    struct buffer own = {};
     bool result = buffer_add_path(&text, path) && text.length &&
                   strstr(text.data, target->profile_name) &&
                   buffer_add_path(&own, target->profiles->name) && own.length &&

@@ -55,7 +55,7 @@ static void remove_abandoned(const char *parent)
     closedir(entries);
 }
 
-static _Noreturn void die(const char *place)
+[[noreturn]] static void die(const char *place)
 {
     int error = errno;
 

@@ -25,7 +25,7 @@ static struct rendering render(struct target *target, struct document *document,
 {
     int node = document_get(document, mapping, key);
     const char *template = document_text(document, node);
-    struct rendering rendering = {0};
+    struct rendering rendering = {};
 
     if (template)
         rendering = jinja_render(template, target->vars);

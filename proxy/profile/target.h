@@ -25,7 +25,7 @@ struct target *target_find(char **arguments);
 void target_free(struct target *target);
 
 /* Ends the process with a line about one of the target's fields. */
-_Noreturn void target_die(const struct target *target, const char *field, const char *problem);
+[[noreturn]] void target_die(const struct target *target, const char *field, const char *problem);
 
 /* Takes over text, to be freed with the target. */
 const char *target_keep(struct target *target, char *text);

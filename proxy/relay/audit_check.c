@@ -10,9 +10,9 @@
 
 static void send_check_if_due(struct relay *relay, bool may_linger)
 {
-    static const struct dialect utf8 = {0};
+    static const struct dialect utf8 = {};
     char *probes = audit_begin_check(&relay->audit, may_linger);
-    struct buffer out = {0};
+    struct buffer out = {};
 
     if (!probes)
         return;

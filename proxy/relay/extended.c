@@ -162,7 +162,7 @@ enum verdict extended_on_bind(struct relay *relay, const struct frame *frame)
     if (portal)
         portal->kinds = kinds | (portal->script ? portal->script->kinds : 0);
     prepared_set_binding(portal,
-                         is_short && binds_no_values(reader) ? reader.rest : (struct slice){0});
+                         is_short && binds_no_values(reader) ? reader.rest : (struct slice){});
     return forward(relay, (struct request){.type = MSG_BIND, .name = portal, .source = source});
 }
 

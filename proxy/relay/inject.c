@@ -14,8 +14,8 @@ void inject_message(struct relay *relay, struct buffer *out, char type, struct s
 void inject_into_portal(struct relay *relay, struct buffer *out, const char *sql,
                         struct slice binding, struct slice execute, enum owner owner)
 {
-    struct buffer parse = {0};
-    struct buffer bind = {0};
+    struct buffer parse = {};
+    struct buffer bind = {};
 
     write_string(&parse, PRIVATE_NAME);
     write_string(&parse, sql);
@@ -59,7 +59,7 @@ void inject_send(struct relay *relay, struct buffer *out)
 
 void inject_bare(struct relay *relay, char type, enum owner owner)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     inject_message(relay, &out, type, BYTES(""), owner);
     pump_emit(&relay->conn->requests, &out);
@@ -75,7 +75,7 @@ bool inject_drain(struct relay *relay)
 void inject_error(struct relay *relay, const char *severity, const char *sqlstate,
                   const char *cause)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     write_error(&out, severity, sqlstate, cause,
                 strcmp(relay->parameters.dialect.encoding, "UTF8") == 0);
@@ -84,7 +84,7 @@ void inject_error(struct relay *relay, const char *severity, const char *sqlstat
 
 void inject_tag(struct relay *relay, const char *tag)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     write_message(&out, MSG_COMMAND_COMPLETE, (struct slice){tag, strlen(tag) + 1});
     pump_emit(&relay->conn->replies, &out);
@@ -92,7 +92,7 @@ void inject_tag(struct relay *relay, const char *tag)
 
 void inject_ready(struct relay *relay)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     write_message(&out, MSG_READY, (struct slice){&relay->transaction.status, 1});
     pump_emit(&relay->conn->replies, &out);

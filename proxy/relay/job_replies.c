@@ -28,7 +28,7 @@ static void add_field(const struct job *job, struct buffer *out, char code, cons
 {
     const struct step *step = steps_current(&job->steps);
     const struct plan *plan = step ? &step->planned->plan : NULL;
-    struct buffer value = {0};
+    struct buffer value = {};
 
     if (code == FIELD_POSITION && job->origin == JOB_FOR_QUERY &&
         job->state == JOB_AWAITING_REPLIES)
@@ -69,7 +69,7 @@ static void send_held_notices(struct job *job)
 
 static enum verdict forward_remapped(struct job *job, const struct frame *frame, bool from_block)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     if (!frame_is_whole(frame))
         return FORWARD;

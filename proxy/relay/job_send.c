@@ -17,7 +17,7 @@ static void add_query(struct job *job, struct buffer *out)
 static void add_own_statement(struct job *job, struct buffer *out, const struct planned *planned,
                               const char *sql)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     splice_add_heading(&text, planned);
     buffer_add_text(&text, sql);
@@ -27,7 +27,7 @@ static void add_own_statement(struct job *job, struct buffer *out, const struct 
 
 static void close_clients_portal(struct job *job, struct buffer *out)
 {
-    struct buffer close = {0};
+    struct buffer close = {};
 
     buffer_add_text(&close, "P");
     write_string(&close, job->execute.data);
@@ -41,7 +41,7 @@ static void close_clients_portal(struct job *job, struct buffer *out)
  */
 static void add_in_clients_portal(struct job *job, struct buffer *out, const char *sql)
 {
-    struct buffer execute = {0};
+    struct buffer execute = {};
 
     close_clients_portal(job, out);
     write_string(&execute, job->execute.data);
@@ -91,7 +91,7 @@ static void add_extended(struct job *job, struct buffer *out)
 
 void job_send_steps(struct job *job)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     (job->origin == JOB_FOR_QUERY ? add_query : add_extended)(job, &out);
     inject_send(job->relay, &out);
@@ -102,7 +102,7 @@ void job_send_steps(struct job *job)
 void job_send_actions(struct job *job, enum when when)
 {
     const struct plan *plan = job_plan(job);
-    struct buffer out = {0};
+    struct buffer out = {};
 
     for (size_t i = 0; i < plan->count; i++) {
         if (plan->actions[i].when != when)
@@ -115,7 +115,7 @@ void job_send_actions(struct job *job, enum when when)
 
 void job_poll_model_lock(struct job *job)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     /* A SELECT has its snapshot from its Bind. It is bound again when the wait is over. */
     if (job->origin == JOB_FOR_EXECUTE && !job->lost_portal) {
@@ -134,7 +134,7 @@ void job_poll_model_lock(struct job *job)
 
 void job_send_probe(struct job *job)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     job->relay->blocks = BLOCKS_REFUSED;
     inject_statement(job->relay, &out, SQL_ASK_ABOUT_BLOCKS, OWNER_JOB);
@@ -143,7 +143,7 @@ void job_send_probe(struct job *job)
 
 void job_send_aside(struct job *job, const char *sql)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     inject_batch(job->relay, &out, sql, OWNER_NOBODY);
     inject_send(job->relay, &out);

@@ -7,7 +7,7 @@
  * Keeps both connections alive, and has the job advanced by that time at the latest. Returns false,
  * with the failure set, if the job must give up.
  */
-MUST_CHECK bool job_wait_until(struct job *job, uint64_t time);
+[[nodiscard]] bool job_wait_until(struct job *job, uint64_t time);
 
 /* The same while the job waits in the server, which then decides when to give up. */
 void job_wait_for_server(struct job *job);

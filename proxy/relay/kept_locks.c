@@ -81,7 +81,7 @@ static void add_unlock(struct relay *relay, struct buffer *out, const struct kep
  */
 void kept_locks_release_unlisted(struct relay *relay)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     struct kept_lock *kept;
     struct kept_lock *next;
 

@@ -124,7 +124,7 @@ static void emit_waiting(const struct lock_wait *wait, const struct lock_holder 
 
 char *lock_wait_remind(struct lock_wait *wait)
 {
-    struct lock_holder holder = {0};
+    struct lock_holder holder = {};
     bool waits = wait->lock.state == LOCK_YIELDED || lock_blocker(&wait->lock, &holder);
 
     if (waits && !wait->queued) {

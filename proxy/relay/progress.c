@@ -7,7 +7,7 @@ void progress_on_leave(struct progress *progress, const struct conn *conn, bool 
     if (conn->node)
         conn_emit(conn, EVENT_MODEL_ENDED,
                   json_pack("{s:b}", "failed", progress->failed || work_is_lost));
-    *progress = (struct progress){0};
+    *progress = (struct progress){};
 }
 
 bool progress_on_text(struct progress *progress, struct conn *conn, const char *node)

@@ -63,7 +63,7 @@ static void check_client_gone(struct relay *relay)
 /* Never a bare Sync while there is work, which would commit it. */
 static void roll_back(struct relay *relay)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     inject_batch(relay, &out, relay->pending.skipping ? NULL : "ROLLBACK", OWNER_NOBODY);
     inject_send(relay, &out);
@@ -72,7 +72,7 @@ static void roll_back(struct relay *relay)
 static void break_off_copy(struct relay *relay)
 {
     static const char reason[] = "the client has gone";
-    struct buffer out = {0};
+    struct buffer out = {};
 
     inject_message(relay, &out, MSG_COPY_FAIL, (struct slice){reason, sizeof(reason)},
                    OWNER_NOBODY);
@@ -161,7 +161,7 @@ static void before_ready(struct relay *relay)
 /* Directly after the login there is no transaction that a failure could end. */
 static void probe_imitation(struct relay *relay)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     relay->probed = true;
     if (!relay->parameters.imitation || !relay_is_quiet(relay) || relay->job ||

@@ -83,7 +83,7 @@ static void note_connection(struct relay *relay, const struct frame *frame)
 static void on_transaction_end(struct relay *relay, enum fate fate)
 {
     bool tries_again = relay->job && job_will_try_again(relay->job);
-    struct memory before = {0};
+    struct memory before = {};
 
     if (tries_again)
         memory_assign(&before, &relay->memory);

@@ -30,7 +30,7 @@ void splice_add_heading(struct buffer *text, const struct planned *planned)
 static void visit_heading(const struct steps *steps, size_t offset, piece_visit *visit,
                           void *context)
 {
-    struct buffer heading = {0};
+    struct buffer heading = {};
 
     for (size_t i = 0; i < steps->count && !heading.length; i++) {
         if (steps->items[i].kind == STEP_ACTION)
@@ -70,7 +70,7 @@ static void add_piece(void *text, struct slice piece, size_t offset, bool ours)
 
 char *splice_text(const struct steps *steps)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     visit_pieces(steps, add_piece, &text);
     return buffer_take(&text);

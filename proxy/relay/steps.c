@@ -58,7 +58,7 @@ const struct action *steps_probe(void)
     static struct action probe = {.flags = ACTION_BLOCK};
 
     if (!probe.sql)
-        probe.sql = template_fill(SQL_PROBE, &(struct dialect){0}, ARGUMENTS(NULL));
+        probe.sql = template_fill(SQL_PROBE, &(struct dialect){}, ARGUMENTS(NULL));
     return &probe;
 }
 
@@ -148,7 +148,7 @@ static void make_plans(struct steps *steps, struct planner *planner, struct step
 struct steps steps_plan(struct planner *planner, struct steps_request request)
 {
     bool can_resend = planner->facts->can_resend;
-    struct steps steps = {0};
+    struct steps steps = {};
 
     make_plans(&steps, planner, request);
     const struct planned *probed = request.proven ? NULL : place_probe(&steps, can_resend);
@@ -177,7 +177,7 @@ void steps_free(struct steps *steps)
     free(steps->plans);
     free(steps->items);
     budget_release(steps->bytes);
-    *steps = (struct steps){0};
+    *steps = (struct steps){};
 }
 
 const struct step *steps_current(const struct steps *steps)

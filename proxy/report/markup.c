@@ -25,7 +25,7 @@ static void escape(struct buffer *out, struct buffer *text)
 
 void markup_phrase(struct buffer *out, phrase *add, const json_t *subject)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     add(&text, subject);
     escape(out, &text);
@@ -33,7 +33,7 @@ void markup_phrase(struct buffer *out, phrase *add, const json_t *subject)
 
 void markup_text(struct buffer *out, const char *text)
 {
-    struct buffer printable = {0};
+    struct buffer printable = {};
 
     phrase_text(&printable, text);
     escape(out, &printable);

@@ -20,7 +20,7 @@ static const enum period_kind COLUMNS[] = {PERIOD_READERS, PERIOD_JOB,  PERIOD_C
 static void add_element(struct buffer *out, const char *tag, const char *class, phrase *add,
                         const json_t *subject)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     markup_phrase(&text, add, subject);
     if (text.length)

@@ -271,7 +271,7 @@ void phrase_losses(struct buffer *out, const json_t *document)
 /* Returns false, having added nothing, if the event lacks one of the fields that words names. */
 static bool fill_template(struct buffer *out, const char *words, const json_t *event)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     bool complete = true;
 
     for (const char *open; complete && (open = strchr(words, '{'));) {
@@ -296,7 +296,7 @@ static void add_as_logged(struct buffer *out, const json_t *event)
     static const char *const left_out[] = {"event", "at_ms", "node",    "conn",
                                            "pid",   "user",  "database"};
     json_t *fields = json_copy((json_t *)event);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     for (size_t i = 0; i < COUNT_OF(left_out); i++)
         json_object_del(fields, left_out[i]);
@@ -339,7 +339,7 @@ void phrase_awaited(struct buffer *out, const json_t *wait)
 
 static void add_blocker(struct buffer *out, const json_t *blocker)
 {
-    struct buffer details = {0};
+    struct buffer details = {};
 
     buffer_printf(out, "pid %" PRIu64, field_number(blocker, "pid"));
     if (!fill_template(&details, ", {node}", blocker)) {

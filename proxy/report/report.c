@@ -21,7 +21,7 @@ static void on_event(const struct record *record)
 /* Returns 0, or an errno. */
 static int write_file(const struct report_file *report, const json_t *document)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     FILE *file = fopen(report->path, "we");
 
     if (!file)
@@ -47,7 +47,7 @@ void report_start(void)
 {
     run = run_new(event_clock_ms());
     log_add_time(&started_at);
-    json_t *document = run_json_of(run, started_at.data, &(struct ending){0});
+    json_t *document = run_json_of(run, started_at.data, &(struct ending){});
 
     for (size_t i = 0; i < settings.reports.count; i++) {
         int error = write_file(&settings.reports.files[i], document);
@@ -63,7 +63,7 @@ void report_start(void)
 /* The log's thread has ended, so exec's last lines go straight to stderr. Takes over fields. */
 static void print_event(enum event event, json_t *fields)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     log_add_line(&line, EVENT_TYPES[event].level, event, fields);
     fputs(line.data, stderr);
@@ -73,7 +73,7 @@ static void print_event(enum event event, json_t *fields)
 
 static void print_summary(const json_t *document)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (settings.log_format == LOG_FORMAT_JSON) {
         print_event(EVENT_SUMMARY, summary_as_fields(document));

@@ -211,7 +211,7 @@ static json_t *describe_ending(const struct ending *ending)
 
 json_t *run_json_of(struct run *run, const char *started_at, const struct ending *ending)
 {
-    struct sums sums = {0};
+    struct sums sums = {};
     json_t *models = json_array();
     json_t *document = json_pack("{s:i,s:s,s:o,s:s,s:o}", "version", RUN_JSON_VERSION, "ddlgate",
                                  DDLGATE_VERSION, "upstream", log_text(settings.upstream.text),

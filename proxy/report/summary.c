@@ -21,7 +21,7 @@ static const struct {
 /* Adds no line if the phrase is empty. A statement may be long, so the line is cut. */
 static void add_line(struct buffer *out, const char *indent, phrase *add, const json_t *subject)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     add(&line, subject);
     size_t length = MIN(line.length, LINE_BYTES_LIMIT);
@@ -72,7 +72,7 @@ static void describe_wait(struct buffer *out, const json_t *wait)
 
 static void add_cell(struct buffer *out, uint64_t ms)
 {
-    struct buffer cell = {0};
+    struct buffer cell = {};
 
     phrase_duration(&cell, ms);
     buffer_printf(out, "%*s", CELL_WIDTH, ms ? cell.data : "-");
@@ -112,7 +112,7 @@ static void add_losses(struct buffer *out, const json_t *document)
 /* A new array, with the first warning of each event ahead of the rest, so that many hide none. */
 static json_t *varied_first(const json_t *warnings)
 {
-    bool seen[EVENT_COUNT] = {0};
+    bool seen[EVENT_COUNT] = {};
     json_t *firsts = json_array();
     json_t *rest = json_array();
     json_t *warning;
@@ -138,7 +138,7 @@ static json_t *merge_repeats(const json_t *warnings)
     size_t index;
 
     json_array_foreach (warnings, index, warning) {
-        struct buffer text = {0};
+        struct buffer text = {};
 
         describe_event(&text, warning);
         json_t *first = json_object_get(by_text, text.data);

@@ -234,7 +234,7 @@ void conn_finish(struct conn *conn)
 
 static void send_fatal(struct conn *conn, const char *sqlstate, const char *cause)
 {
-    struct buffer error = {0};
+    struct buffer error = {};
 
     if (!conn->client || conn->client->handshaking || !pump_is_between_messages(&conn->replies))
         return;

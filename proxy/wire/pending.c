@@ -250,5 +250,5 @@ void pending_free(struct pending *pending)
     while (pending->count)
         pop(pending);
     free(pending->ring);
-    *pending = (struct pending){0};
+    *pending = (struct pending){};
 }

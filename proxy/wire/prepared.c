@@ -37,7 +37,7 @@ void prepared_close(struct prepared *name)
                           (name->redacted ? strlen(name->redacted) : 0) + name->binding.length);
         return;
     }
-    prepared_set_binding(name, (struct slice){0});
+    prepared_set_binding(name, (struct slice){});
     account(name, 0);
     HASH_DELETE(hh, name->owner->table, name);
     budget_release(sizeof(*name));

@@ -176,7 +176,7 @@ void pump_consume(struct pump *pump, size_t count)
     pump->starved |= !rest.length;
     /* Copying the rest only once it is the smaller part keeps the cost linear. */
     if (rest.length <= pump->consumed && (!pump->remaining || rest.length < PUMP_BACKLOG_LIMIT)) {
-        struct buffer smaller = {0};
+        struct buffer smaller = {};
 
         if (rest.length)
             buffer_add(&smaller, rest.data, rest.length);

@@ -178,7 +178,7 @@ static bool take_given_name(struct cursor *cursor, const char *name, const char 
 static bool take_opening(struct cursor *cursor, const char *verb, const struct table_name *table,
                          const char *action)
 {
-    struct table_name taken = {0};
+    struct table_name taken = {};
     bool same = cursor_take(cursor, verb) && cursor_take_table(cursor, &taken, false) &&
                 table_name_equals(&taken, table) && cursor_take(cursor, action);
 
@@ -276,7 +276,7 @@ char *dbt_reword_error(char *text)
     };
 
     for (size_t i = 0; i < COUNT_OF(rewordings); i++) {
-        struct buffer reworded = {0};
+        struct buffer reworded = {};
 
         buffer_add_replacing(&reworded, text, rewordings[i][0], rewordings[i][1]);
         free(text);

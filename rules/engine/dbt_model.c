@@ -191,7 +191,7 @@ bool dbt_model_of(const struct memory *memory, const char *node, const struct st
         dbt_creates_staging(statement) ? statement : memory->statements[REMEMBERED_STAGING];
     bool has_target = statement->table_count && table->schema && statement != staging;
 
-    *model = (struct dbt_model){0};
+    *model = (struct dbt_model){};
     if (has_target && statement_is(statement, KIND(CREATE) | KIND(DROP)) &&
         is_scratch(table->name)) {
         model->may_be_absent = true;

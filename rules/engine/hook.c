@@ -82,7 +82,7 @@ static char *redirected_text(const struct statement *statement, const char *tmp)
     struct span name = statement->tables[0].span;
     struct slice before = source_slice(source, (struct span){statement->span.start, name.start});
     struct slice after = source_slice(source, (struct span){name.end, statement->span.end});
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add(&sql, before.data, before.length);
     buffer_add_text(&sql, " ");

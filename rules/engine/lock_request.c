@@ -47,7 +47,7 @@ struct lock_request lock_request_copy(const struct lock_request *request)
     struct lock_request copy = *request;
 
     copy.label = xstrdup(request->label);
-    copy.keys = (struct lock_keys){0};
+    copy.keys = (struct lock_keys){};
     for (size_t i = 0; i < request->keys.count; i++)
         lock_keys_add(&copy.keys, request->keys.items[i].key, request->keys.items[i].exclusive);
     return copy;
@@ -57,5 +57,5 @@ void lock_request_free(struct lock_request *request)
 {
     free(request->keys.items);
     free(request->label);
-    *request = (struct lock_request){0};
+    *request = (struct lock_request){};
 }

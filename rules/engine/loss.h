@@ -1,8 +1,6 @@
 /* The kinds of object that a rebuild can destroy, as the log and --allow-loss name them. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Ends with NULL. */
 extern const char *const LOSS_KINDS[];
 

@@ -23,7 +23,7 @@ void memory_set_marks(struct memory *memory, char *marks)
 
 void memory_free(struct memory *memory)
 {
-    memory_assign(memory, &(struct memory){0});
+    memory_assign(memory, &(struct memory){});
 }
 
 void memory_on_commit(struct memory *memory)
@@ -57,7 +57,7 @@ void memory_on_new_node(struct memory *memory)
         statement_keep(&memory->statements[REMEMBERED_INDEX_LISTING], NULL);
     statement_keep(&memory->statements[REMEMBERED_STAGING], NULL);
     statement_keep(&memory->statements[REMEMBERED_SECURED_SEED], NULL);
-    memory->model = (struct model_locks){0};
+    memory->model = (struct model_locks){};
 }
 
 bool memory_has_postponed(const struct memory *memory)

@@ -89,7 +89,7 @@ static void keep_first(struct other_names *names, size_t count)
 struct other_names other_names_of(const struct statement *statement)
 {
     const struct table_name *table = statement->tables;
-    struct other_names names = {0};
+    struct other_names names = {};
 
     if (statement->kind == STATEMENT_USE_NAME) {
         add_of_other_object(&names, statement);

@@ -67,5 +67,5 @@ void plan_free(struct plan *plan)
         free(plan->actions[i].sql);
     free(plan->actions);
     lock_request_free(&plan->lock);
-    *plan = (struct plan){0};
+    *plan = (struct plan){};
 }

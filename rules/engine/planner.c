@@ -130,7 +130,7 @@ static void move_deferred(struct plan *to, struct plan *from)
 
 static void carry_out_one(struct rule_input input, struct plan *plan, bool early_done)
 {
-    struct plan own = {0};
+    struct plan own = {};
 
     apply_rules(&input, &own);
     if (!early_done) {
@@ -150,7 +150,7 @@ static void carry_out_one(struct rule_input input, struct plan *plan, bool early
 static void carry_out(const struct rule_input *later, struct plan *plan)
 {
     struct rule_input input = *later;
-    struct memory before = {0};
+    struct memory before = {};
     /* A swap that leaves the short way has yet to do what was passed over. */
     bool leaves_shortcut = input.memory->shortcut && !shortcut_may_finish(later);
     bool early_done = input.memory->flags & MEMORY_POSTPONED_IN_BLOCK && !leaves_shortcut;

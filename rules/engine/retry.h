@@ -1,7 +1,6 @@
 /* When something that failed is tried again. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct retry {

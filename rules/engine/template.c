@@ -41,7 +41,7 @@ const char *template_number(char text[24], uint64_t number)
 char *template_fill(const char *template, const struct dialect *dialect, struct arguments arguments)
 {
     const char *placeholder = strstr(template, PLACEHOLDER);
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     assert(placeholder && arguments.count);
     buffer_add(&sql, template, (size_t)(placeholder - template));

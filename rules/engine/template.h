@@ -19,7 +19,7 @@ static inline const char *argument_of_bool(bool value)
 }
 
 /* A number as an argument. It lasts to the end of the enclosing block. */
-#define ARGUMENT_OF_NUMBER(number) template_number((char[24]){0}, number)
+#define ARGUMENT_OF_NUMBER(number) template_number((char[24]){}, number)
 const char *template_number(char text[24], uint64_t number);
 
 /*

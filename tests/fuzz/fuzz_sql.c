@@ -12,7 +12,7 @@ static const struct script_options EVERYTHING = {ALL_KINDS, ALL_KINDS, true};
 static struct dialect dialect_of(uint8_t bits)
 {
     static const char *const encodings[] = {"UTF8", "LATIN1", "SJIS", "GB18030"};
-    struct parameters parameters = {0};
+    struct parameters parameters = {};
 
     parameters_init(&parameters);
     parameters_set(&parameters, "client_encoding", encodings[bits % 4]);
@@ -105,7 +105,7 @@ static void check_splice(const struct script *script, bool in_block)
 /* Quoted as any client would, the input is a literal, and none of it may be shown. */
 static void check_redaction(const char *text)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add_text(&sql, "select '");
     for (; *text; text++)

@@ -212,8 +212,8 @@ static void hang_up(struct session sessions[])
 void play(struct slice input, bool logged_in)
 {
     static bool has_limit;
-    struct session sessions[SESSIONS] = {0};
-    struct server servers[SESSIONS] = {0};
+    struct session sessions[SESSIONS] = {};
+    struct server servers[SESSIONS] = {};
     struct reader reader = {.rest = input};
 
     has_limit = has_limit || greeting_set_limit();

@@ -68,7 +68,7 @@ void enable_rules(const char *names)
 
 static void send_parameter(struct link *link, const char *name, const char *value)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     write_string(&body, name);
     write_string(&body, value);

@@ -9,14 +9,11 @@
 #include "tests/sim/server.h"
 
 /* Runs a test in each protocol. Afterwards, nothing may be left held. */
-#define IN_SIMPLE_PROTOCOL(name)                                                                   \
-    {                                                                                              \
-#name, name, use_simple_protocol, hang_up_all, NULL                                        \
-    }
+#define IN_SIMPLE_PROTOCOL(name) {#name, name, use_simple_protocol, hang_up_all, NULL}
 #define IN_BOTH_PROTOCOLS(name)                                                                    \
     IN_SIMPLE_PROTOCOL(name),                                                                      \
     {                                                                                              \
-#name " (extended)", name, use_extended_protocol, hang_up_all, NULL                        \
+        #name " (extended)", name, use_extended_protocol, hang_up_all, NULL                        \
     }
 
 int use_simple_protocol(void **state);

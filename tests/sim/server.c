@@ -19,7 +19,7 @@ static void send_body(struct peer *peer, char type, struct buffer *body)
 
 static void send_fields(struct peer *peer, char type, const char *sqlstate, const char *message)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     write_field(&body, FIELD_SEVERITY, type == MSG_ERROR ? "ERROR" : "INFO");
     write_field(&body, FIELD_SQLSTATE, sqlstate);
@@ -30,7 +30,7 @@ static void send_fields(struct peer *peer, char type, const char *sqlstate, cons
 
 static void send_report(struct peer *peer, const char *report)
 {
-    struct buffer hex = {0};
+    struct buffer hex = {};
 
     for (; *report; report++)
         buffer_printf(&hex, "%02x", (unsigned char)*report);
@@ -195,7 +195,7 @@ void server_free(struct server *server)
     buffer_free(&server->history);
     json_decref(server->statements);
     json_decref(server->portals);
-    *server = (struct server){0};
+    *server = (struct server){};
 }
 
 void client_send_query(struct peer *client, const char *sql)
@@ -205,7 +205,7 @@ void client_send_query(struct peer *client, const char *sql)
 
 void client_send_parse(struct peer *client, const char *name, const char *sql)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     write_string(&body, name);
     write_string(&body, sql);
@@ -215,7 +215,7 @@ void client_send_parse(struct peer *client, const char *name, const char *sql)
 
 void client_send_run(struct peer *client, const char *name)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     write_string(&body, "");
     write_string(&body, name);

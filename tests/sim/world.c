@@ -118,7 +118,7 @@ void stream_close(struct stream *stream)
 
 struct sockaddr_storage stream_peer(const struct stream *stream)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
 
     (void)stream;
     uv_ip4_addr("127.0.0.1", 1, (struct sockaddr_in *)&address);
@@ -139,7 +139,7 @@ void peer_send(struct peer *peer, struct slice data)
 
 void peer_send_message(struct peer *peer, char type, struct slice body)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     write_message(&out, type, body);
     peer_send(peer, buffer_slice(&out));

@@ -46,7 +46,7 @@ static void acquire(struct client *client, enum lock_class class, const char *ar
 
 static void show(const struct lock *lock)
 {
-    struct lock_holder holder = {0};
+    struct lock_holder holder = {};
     bool blocked = lock->request.label && lock_blocker(lock, &holder);
     json_t *state =
         json_pack("{s:b,s:b,s:b,s:b,s:{s:i,s:s,s:s,s:b}}", "held", lock->state == LOCK_HELD,

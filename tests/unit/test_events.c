@@ -81,7 +81,7 @@ TEST(a_wait_is_logged_and_shown_until_it_ends)
 
 TEST(a_swap_is_timed)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     event_emit(EVENT_SWAP_FINISHED, json_pack("{s:i,s:i}", "waited_ms", 1500, "locked_ms", 4));
     metrics_render(&text);

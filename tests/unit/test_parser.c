@@ -2,7 +2,7 @@
 
 #include "proxy/relay/parameters.h"
 
-static const struct dialect POSTGRES = {0};
+static const struct dialect POSTGRES = {};
 static const struct dialect REDSHIFT = {.redshift = true, .backslash_escapes = true};
 
 /* Such as "1:vacuum s.t", for each statement that is recognised. */
@@ -24,7 +24,7 @@ static char *summary(const char *sql, struct dialect dialect)
         [STATEMENT_ROLLBACK_TO] = "recover",
     };
     struct script *script = parse_as(sql, dialect);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     for (size_t i = 0, ordinal = 0; i < script->count; ordinal += script->statements[i++].count) {
         const struct statement *statement = &script->statements[i];
@@ -145,7 +145,7 @@ TEST(a_backslash_ends_a_string_only_where_the_server_would)
 
 TEST(a_second_byte_that_looks_like_a_backslash_escapes_nothing)
 {
-    struct parameters parameters = {0};
+    struct parameters parameters = {};
 
     parameters_init(&parameters);
     parameters_set(&parameters, "client_encoding", "SJIS");
@@ -155,7 +155,7 @@ TEST(a_second_byte_that_looks_like_a_backslash_escapes_nothing)
 
 TEST(a_character_that_is_cut_short_hides_no_separator)
 {
-    struct parameters parameters = {0};
+    struct parameters parameters = {};
 
     parameters_init(&parameters);
     parameters_set(&parameters, "client_encoding", "GB18030");
@@ -218,7 +218,7 @@ TEST(dbts_comment_names_the_node_wherever_it_stands)
 
 TEST(a_rename_is_found_beside_a_very_deep_expression)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add_text(&sql, "select 1");
     for (int i = 0; i < 200000; i++)

@@ -109,7 +109,7 @@ static void prepare(struct prepared_table *names, struct script *script)
 
 TEST(a_name_is_recorded_only_when_the_server_confirms_it)
 {
-    struct prepared_table names = {0};
+    struct prepared_table names = {};
     struct script *script = parse("vacuum t");
 
     prepare(&names, script);

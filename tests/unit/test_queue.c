@@ -154,12 +154,12 @@ static void check_status(void)
         [LOCK_VACUUM] = {"waiters", "holders"},
         [LOCK_MODEL] = {"model_waiters", "model_holders"},
     };
-    size_t counts[LOCK_CLASS_COUNT][2] = {0};
+    size_t counts[LOCK_CLASS_COUNT][2] = {};
     json_t *status = locks_status();
 
     for (struct client *each = clients; each < clients + CLIENTS; each++)
         counts[each->lock.request.class][each->holding] += each->arrival != 0;
-    for (size_t class = 0; class < LOCK_CLASS_COUNT; class ++) {
+    for (size_t class = 0; class < LOCK_CLASS_COUNT; class++) {
         for (size_t held = 0; held < 2; held++)
             check(json_array_size(json_object_get(status, LISTS[class][held])) ==
                   counts[class][held]);
@@ -207,7 +207,7 @@ static void leave(struct client *client)
 {
     lock_release(&client->lock);
     lock_request_free(&client->lock.request);
-    *client = (struct client){0};
+    *client = (struct client){};
 }
 
 static void act(struct client *client, unsigned time, unsigned *seed)

@@ -39,14 +39,14 @@ TEST(a_stray_quote_does_not_turn_secrets_inside_out)
     };
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        assert_hidden(texts[i], (struct dialect){0});
+        assert_hidden(texts[i], (struct dialect){});
         assert_hidden(texts[i], (struct dialect){.redshift = true, .backslash_escapes = true});
     }
 }
 
 TEST(a_long_text_is_cut_short_even_within_a_literal)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     buffer_add_text(&sql, "select '");
     for (int i = 0; i < 5000; i++)

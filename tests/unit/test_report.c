@@ -103,7 +103,7 @@ static void assert_value(const char *path, const char *expected)
 /* expected is like "build 0-10 hooks 10-20". */
 static void assert_periods(const char *build_path, const char *expected)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     json_t *period;
     size_t index;
 
@@ -402,7 +402,7 @@ TEST(five_models_are_all_shown)
 
 TEST(a_thousand_models_fit_a_screen_and_are_all_on_the_page)
 {
-    unsigned free_at[8] = {0};
+    unsigned free_at[8] = {};
     unsigned seed = 1;
 
     for (unsigned i = 0; i < 1000; i++) {

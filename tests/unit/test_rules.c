@@ -27,10 +27,10 @@ static void disable(const char *name)
 static int as_idle_dbt(void **state)
 {
     (void)state;
-    settings = (struct rule_settings){0};
+    settings = (struct rule_settings){};
     disable("model-lock");
     disable("catalog-races");
-    dialect = (struct dialect){0};
+    dialect = (struct dialect){};
     facts = (struct session_facts){.settings = &settings,
                                    .dialect = &dialect,
                                    .dbt = true,
@@ -47,7 +47,7 @@ static int as_idle_dbt(void **state)
 /* Plans each statement of the text, and returns the rules that acted on the last. */
 static char *matching_rules(const char *sql)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
 
     script_unref(script);
     script = parse_as(sql, dialect);
@@ -101,7 +101,7 @@ TEST(a_role_without_plpgsql_is_sent_no_do_block)
 TEST(a_second_rules_deferred_statement_and_retry_join_the_firsts)
 {
     static const struct retry retries[2];
-    struct plan shared = {0};
+    struct plan shared = {};
 
     for (size_t i = 0; i < COUNT_OF(retries); i++) {
         plan_add(&shared, WHEN_CLIENT_LEAVES, xformat("SELECT %zu", i), 0);

@@ -27,9 +27,9 @@ static char *plan(const char *sql, bool proven)
                                    [STEP_GUARD] = 'g',
                                    [STEP_RECOVER] = 'r',
                                    [STEP_FILLER] = 'f'};
-    struct rule_settings settings = {0};
-    struct parameters parameters = {0};
-    struct buffer text = {0};
+    struct rule_settings settings = {};
+    struct parameters parameters = {};
+    struct buffer text = {};
 
     for (unsigned i = 0; RULES[i]; i++) {
         if (strcmp(RULES[i]->name, "index") != 0 && strcmp(RULES[i]->name, "postpone") != 0)

@@ -11,7 +11,7 @@
 
 #include "parser/script.h"
 
-#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define TEST(name) static void name([[maybe_unused]] void **state)
 
 static inline struct script *parse_as(const char *sql, struct dialect dialect)
 {
@@ -21,7 +21,7 @@ static inline struct script *parse_as(const char *sql, struct dialect dialect)
 
 static inline struct script *parse(const char *sql)
 {
-    return parse_as(sql, (struct dialect){0});
+    return parse_as(sql, (struct dialect){});
 }
 
 /* Frees text. */
