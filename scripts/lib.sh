@@ -5,7 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/.venv
 
 BUILD_PACKAGES=(
-    gcc libc6-dev meson ninja-build pkg-config help2man
+    binutils libc6-dev meson ninja-build pkg-config help2man
     libuv1-dev libssl-dev libpq-dev libpg-query-dev
     libjansson-dev uthash-dev libmicrohttpd-dev libyaml-dev libidn-dev libunistring-dev
 )
@@ -87,16 +87,24 @@ need_promtool() {
     fi
 }
 
-# Makes .venv, and makes it anew when tests/requirements.txt has changed.
-need_venv() {
-    local wanted=$ROOT/tests/requirements.txt installed=$VENV/requirements.txt
-    cmp --silent "$wanted" "$installed" && return
+# make_venv DIR REQUIREMENTS: both are absolute. Unlike pip, uv can leave out a dependency.
+make_venv() (
+    cd "$ROOT"
+    "python$(cat .python-version)" -m venv --clear "$1"
+    quietly "$1/bin/pip" install uv
+    quietly "$1/bin/uv" pip install --python "$1" --compile-bytecode --requirements "$2" \
+        --excludes tests/excludes.txt
+)
 
-    need_packages python3-venv
+# Makes .venv, and makes it anew when Python's version or the requirements have changed.
+need_venv() {
+    local wanted
+    wanted=$(cat "$ROOT"/.python-version "$ROOT"/tests/{requirements,excludes}.txt)
+    [[ $(cat "$VENV/made-from" 2>/dev/null) == "$wanted" ]] && return
+
     say "Installing dbt and the test tools into .venv"
-    /usr/bin/python3 -m venv --clear "$VENV"
-    quietly "$VENV/bin/pip" install --requirement "$wanted"
-    cp "$wanted" "$installed"
+    make_venv "$VENV" "$ROOT/tests/requirements.txt"
+    echo "$wanted" >"$VENV/made-from"
 }
 
 # build DIR MESON-ARGS...: DIR is relative to the top of the checkout.

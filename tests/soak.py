@@ -139,7 +139,7 @@ class Soak:
                         return _ending(errors[0])
             except LoginError as refusal:
                 return _ending(refusal.fields)
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 return "whose backend was killed"
         return "completed"
 

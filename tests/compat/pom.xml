@@ -15,7 +15,7 @@
     <dependency>
       <groupId>com.amazon.redshift</groupId>
       <artifactId>redshift-jdbc42</artifactId>
-      <version>2.3.0</version>
+      <version>2.3.1</version>
     </dependency>
   </dependencies>
 </project>

@@ -22,7 +22,10 @@ REPEATS = 7
 def jdbc(tmp_path_factory, ca):
     """Runs a scenario of Client.java over verified TLS, and returns the lines that it prints."""
     classes = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", "-d", classes, Path(__file__).with_name("Client.java")], check=True)
+    subprocess.run(
+        ["javac", "--release", "25", "-d", classes, Path(__file__).with_name("Client.java")],
+        check=True,
+    )
 
     def run(driver, endpoint, *arguments, **properties):
         login = {"user": endpoint.user, "password": endpoint.password}

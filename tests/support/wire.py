@@ -153,7 +153,7 @@ class Wire:
         try:
             while True:
                 replies.append(self.read())
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             return replies
 
     def has_input(self, timeout=0):

@@ -43,5 +43,5 @@ class Leg:
         try:
             kind = await self._reader.readexactly(1)
             return Message(kind.decode("latin-1"), await self.receive_packet())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return None
