@@ -84,4 +84,6 @@ def _cell(samples, route):
 def _grid(heading, rows):
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
     lines = [heading, ["-" * width for width in widths], *rows]
-    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+    return "".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |\n" for line in lines
+    )

@@ -132,9 +132,8 @@ static void save_sample(const char *name)
     if (!directory)
         return;
     char *path = xformat("%s/%s.html", directory, name);
-    FILE *file = fopen(path, "we");
+    FILE *file = must(fopen(path, "we"));
 
-    assert_non_null(file);
     fputs(page.data, file);
     fclose(file);
     free(path);
