@@ -1,10 +1,10 @@
 #include "proxy/profile/invocation.h"
 
 #include "base/buffer.h"
-#include "proxy/config/options.h"
+#include "proxy/profile/dotenv.h"
 #include "proxy/profile/environment.h"
+#include "proxy/profile/nearest.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -68,8 +68,8 @@ const char *invocation_variable(const char *name)
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         snprintf(variable, sizeof(variable), "%s%s", prefixes[i], name);
-        const char *value = getenv(variable);
-        if (value && *value)
+        const char *value = dotenv_get(variable, "");
+        if (*value)
             return value;
     }
     return NULL;
@@ -81,33 +81,6 @@ static const char *chosen(const struct invocation *invocation, const char *flag,
     const char *value = find_flag(invocation, flag, letter).value;
 
     return value ? value : invocation_variable(variable);
-}
-
-static char *working_directory(void)
-{
-    char *directory = getcwd(NULL, 0);
-
-    if (!directory)
-        options_die("cannot find the working directory: %s", strerror(errno));
-    return directory;
-}
-
-static char *find_project_directory(void)
-{
-    char *directory = working_directory();
-
-    for (char *end = strchr(directory, '\0'); end; end = strrchr(directory, '/')) {
-        *end = '\0';
-        char *path = xformat("%s/dbt_project.yml", directory);
-        bool found = access(path, F_OK) == 0;
-        free(path);
-        if (found && end == directory)
-            memcpy(directory, "/", sizeof("/"));
-        if (found)
-            return directory;
-    }
-    free(directory);
-    return NULL;
 }
 
 char *invocation_home_path(const char *name)
@@ -177,7 +150,8 @@ void invocation_read(struct invocation *invocation, char **arguments)
     const char *project = chosen(invocation, "--project-dir", 0, "PROJECT_DIR");
     const char *profiles = chosen(invocation, "--profiles-dir", 0, "PROFILES_DIR");
 
-    invocation->project_directory = project ? xstrdup(project) : find_project_directory();
+    invocation->project_directory =
+        project ? xstrdup(project) : nearest_directory_with("dbt_project.yml");
     invocation->profiles_directory = profiles ? xstrdup(profiles) : find_profiles_directory();
     invocation->chose_profiles_directory = profiles;
     invocation->may_read_other_profiles =
@@ -199,8 +173,9 @@ void invocation_redirect(struct invocation *invocation, const char *directory)
         *flag.argument = invocation->replaced_argument;
     }
     environment_set("DBT_PROFILES_DIR", directory);
-    /* This one would win. It is not set instead, since dbt knows it only from 1.11 on. */
-    environment_set("DBT_ENGINE_PROFILES_DIR", NULL);
+    /* This one would win. dbt knows it only from 1.11 on, so it is set only where .env would. */
+    environment_set("DBT_ENGINE_PROFILES_DIR",
+                    dotenv_names("DBT_ENGINE_PROFILES_DIR") ? directory : NULL);
 }
 
 void invocation_free(struct invocation *invocation)

@@ -1,5 +1,7 @@
 #include "proxy/profile/jinja.h"
 
+#include "proxy/profile/dotenv.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -68,15 +70,22 @@ static void trim(char *text)
     text[end - start] = '\0';
 }
 
-static const char *look_up(struct reader *reader, bool in_environment, const char *name)
+static const char *look_up(struct reader *reader, bool in_environment, const char *name,
+                           const char *fallback)
 {
     struct document *vars = reader->vars;
 
-    if (!in_environment)
-        return vars ? document_text(vars, document_get(vars, DOCUMENT_ROOT, name)) : NULL;
-    if (getenv(name) && strncmp(name, SECRET_PREFIX, strlen(SECRET_PREFIX)) == 0)
+    if (!in_environment) {
+        const char *value =
+            vars ? document_text(vars, document_get(vars, DOCUMENT_ROOT, name)) : NULL;
+
+        return value ? value : fallback;
+    }
+    const char *value = dotenv_get(name, fallback);
+
+    if (value != fallback && strncmp(name, SECRET_PREFIX, strlen(SECRET_PREFIX)) == 0)
         reader->result.is_secret = true;
-    return getenv(name);
+    return value;
 }
 
 /* The arguments of env_var() or var(). */
@@ -93,8 +102,7 @@ static char *read_call(struct reader *reader, bool in_environment)
     }
     expect(reader, ")");
 
-    const char *found = look_up(reader, in_environment, name);
-    char *value = xstrdup(found ? found : fallback);
+    char *value = xstrdup(look_up(reader, in_environment, name, fallback));
     if (!value)
         value =
             fail(reader, in_environment ? xformat("needs the variable %s, which is not set", name)

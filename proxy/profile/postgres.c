@@ -1,6 +1,7 @@
 /* dbt-postgres connects with libpq, which also reads variables, a service and files in $HOME. */
 #include "proxy/config/options.h"
 #include "proxy/profile/adapter.h"
+#include "proxy/profile/dotenv.h"
 #include "proxy/profile/environment.h"
 #include "proxy/profile/pgpass.h"
 #include "proxy/profile/scratch.h"
@@ -30,8 +31,11 @@ static const char *libpq_default(struct target *target, const char *keyword)
     const char *value = "";
 
     for (const PQconninfoOption *option = options; option->keyword; option++) {
-        if (option->val && strcmp(option->keyword, keyword) == 0)
-            value = target_keep(target, xstrdup(option->val));
+        if (strcmp(option->keyword, keyword) != 0)
+            continue;
+        value = option->val ? target_keep(target, xstrdup(option->val)) : "";
+        if (option->envvar)
+            dotenv_check(option->envvar, value);
     }
     PQconninfoFree(options);
     return value;
@@ -140,6 +144,9 @@ static void read_route(struct target *target, struct route *route)
 {
     const char *address = libpq_default(target, "hostaddr");
 
+    dotenv_check("PGSERVICE", "");
+    if (getenv("PGSERVICE"))
+        dotenv_check("PGSERVICEFILE", "");
     if (*address) {
         route->address = endpoint_of(address, route->named.port);
         if (!endpoint_is_numeric(&route->address) || !keep_host(target))
