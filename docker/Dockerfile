@@ -1,9 +1,11 @@
 # From the top of the checkout: docker build --file docker/Dockerfile --tag ddlgate .
+# Both must be the same release of Debian.
+ARG BUILDER=docker.io/library/gcc:16-trixie
 ARG BASE=docker.io/library/debian:13-slim
 
-FROM $BASE AS build
+FROM $BUILDER AS build
 COPY . /src
-RUN /src/scripts/build-deb
+RUN CC=gcc /src/scripts/build-deb
 
 FROM $BASE
 COPY --from=build /src/build/deb/ /tmp/deb/
