@@ -89,7 +89,7 @@ need_promtool() {
 
 # make_venv DIR REQUIREMENTS: both are absolute. Unlike pip, uv can leave out a dependency.
 make_venv() (
-    cd "$ROOT"
+    cd "$ROOT" || exit
     "python$(cat .python-version)" -m venv --clear "$1"
     quietly "$1/bin/pip" install uv
     quietly "$1/bin/uv" pip install --python "$1" --compile-bytecode --requirements "$2" \
