@@ -184,7 +184,7 @@ static enum verdict on_error(struct job *job, const struct frame *frame, const s
     job->retry = find_retry(job, sqlstate, message_field(frame->body, FIELD_MESSAGE));
     if (job->retry) {
         job->outcome = OUTCOME_RETRY;
-    } else if (is_miss(job, sqlstate)) {
+    } else if (step && is_miss(job, sqlstate)) {
         job->outcome = OUTCOME_MISS;
         job->wasted_ms = now() - job->lock->sent_at;
     } else if (has_flag(step, ACTION_POLLS) && asks_again(frame->body)) {
@@ -312,7 +312,8 @@ static enum verdict on_step_reply(struct job *job, const struct frame *frame)
     case MSG_NOTICE:
         return on_notice(job, frame, step);
     case MSG_COMMAND_COMPLETE:
-        return on_complete(job, frame, step);
+        /* No tag should follow an error. One that did would leave nothing to try again. */
+        return job_will_try_again(job) ? DROP : on_complete(job, frame, step);
     default:
         if (frame->type == MSG_DATA_ROW && step && step->action && step->action->on_value)
             take_value(&job->steps, frame, step);
