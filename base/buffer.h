@@ -28,6 +28,15 @@ static inline struct slice slice_from(struct slice slice, size_t offset)
     return (struct slice){slice.data + offset, slice.length - offset};
 }
 
+/* Some editors begin a file in UTF-8 with that mark. */
+static inline struct slice slice_without_byte_order_mark(struct slice text)
+{
+    struct slice mark = slice_of("\xef\xbb\xbf");
+    bool marked = text.length >= mark.length && memcmp(text.data, mark.data, mark.length) == 0;
+
+    return slice_from(text, marked ? mark.length : 0);
+}
+
 static inline struct slice buffer_slice(const struct buffer *buffer)
 {
     return (struct slice){buffer->data ? buffer->data : "", buffer->length};

@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static void print_actions(const struct plan *plan, enum when when)
 {
     static const char *const labels[] = {
@@ -101,8 +99,7 @@ static struct slice read_input(struct buffer *input)
     if (strlen(sql.data) != sql.length)
         options_die("%s holds a NUL byte; if it is UTF-16, save it as UTF-8",
                     from_file ? path : "stdin");
-    bool marked = strncmp(sql.data, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
-    return slice_from(sql, marked ? strlen(BYTE_ORDER_MARK) : 0);
+    return slice_without_byte_order_mark(sql);
 }
 
 int command_explain(void)

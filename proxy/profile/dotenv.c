@@ -10,7 +10,6 @@
 
 #define BLANK " \t"
 #define LINE_END "\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static char *path;
 static json_t *values; /* null for a value with an escape or a ${..}, which we do not expand */
@@ -101,10 +100,8 @@ static void load(void)
     free(directory);
     /* A dbt that reads the file will complain of it, and an older one has no need of it. */
     if (buffer_add_path(&text, path)) {
-        const char *at = buffer_slice(&text).data;
+        const char *at = slice_without_byte_order_mark(buffer_slice(&text)).data;
 
-        if (strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            at += strlen(BYTE_ORDER_MARK);
         while (*(at += strspn(at, BLANK LINE_END)))
             at = read_line(at);
     }
